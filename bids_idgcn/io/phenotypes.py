@@ -1,5 +1,6 @@
 """Diagnosis, site, family and confounds of each visit, from a study's tables."""
 
+import logging
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -21,6 +22,8 @@ from bids_idgcn.io.phenotype_columns import (
 )
 from bids_idgcn.records import Classes, Dataset, Visit
 from bids_idgcn.settings import PhenotypeSettings
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -244,6 +247,13 @@ def _check_columns(
                 f"{sheet.path} has no {wanted}; its columns are "
                 f"{listing(sheet.table.columns, 30)}. Choose one with --{name}-column."
             )
+    for name in ("site", "family"):
+        sheets = found.having(name)
+        if name in chosen and not any(any(sheet.table[sheet.columns[name]]) for sheet in sheets):
+            raise DataError(
+                f'{sheets[0].path}: column "{chosen[name]}" is blank. Fill it in, or leave out '
+                f"--{name}-column. If it holds formulas, save the workbook from Excel once."
+            )
 
 
 def _labels(
@@ -279,6 +289,13 @@ def _sites(found: _Findings, visits: Sequence[Visit], tables: dict[Path, list[Vi
     with_sites = {visit.dataset for visit, site in zip(visits, sites, strict=True) if site}
     for sheet in found.having("site"):
         with_sites.update(visit.dataset for visit in tables.get(sheet.path, ()))
+    siteless = [
+        visit.participant_id
+        for visit, site in zip(visits, sites, strict=True)
+        if not (site or visit.dataset.name) and visit.dataset in with_sites
+    ]
+    if siteless:
+        logger.warning('No site is given, so it is "unknown": %s', listing(dict.fromkeys(siteless)))
     return [
         names[site.key]
         if site

@@ -6,6 +6,7 @@ import re
 import unicodedata
 import zipfile
 from collections.abc import Collection, Iterable
+from contextlib import closing
 from itertools import islice
 from pathlib import Path
 
@@ -116,17 +117,14 @@ def _read_workbook(path: Path, names: set[str]) -> Rows:
     try:
         with zipfile.ZipFile(path) as archive:
             _check_size(path, sum(member.file_size for member in archive.infolist()))
-        frames = pd.read_excel(
-            path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="openpyxl"
-        )
+        sheets = _sheets(path)
     except (DataError, OSError):
         raise
     except Exception as error:  # A damaged workbook fails in zipfile, XML or openpyxl.
         raise DataError(
             f"{path} is not a readable Excel workbook ({error}). Save it again, as .xlsx or CSV."
         ) from error
-    sheets = {title: frame.fillna("").to_numpy().tolist() for title, frame in frames.items()}
-    known = {title: _best_header(rows, names)[0] for title, rows in sheets.items() if rows}
+    known = {title: _best_header(rows, names)[0] for title, rows in sheets.items() if any(rows)}
     best = [title for title in known if known[title] == max(known.values())]
     if len(best) > 1:
         raise DataError(
@@ -134,6 +132,26 @@ def _read_workbook(path: Path, names: set[str]) -> Rows:
             "Put all its rows on one sheet, and save that sheet alone."
         )
     return list(enumerate(sheets[best[0]], start=1)) if best else []
+
+
+def _sheets(path: Path) -> dict[str, list[list[str]]]:
+    """Each sheet's cells as text. A cell that is merged down a column holds for all its rows."""
+    from openpyxl import load_workbook
+
+    # Only the full reader knows the merges, and only the streaming one skips formatted blanks.
+    layout, sheets = load_workbook(path), {}
+    with closing(load_workbook(path, read_only=True, data_only=True)) as book:
+        for sheet in book.worksheets:
+            sheet.reset_dimensions()
+            rows = [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
+            for merged in layout[sheet.title].merged_cells.ranges:
+                spanned, column = rows[merged.min_row - 1 : merged.max_row], merged.min_col - 1
+                for row in spanned:
+                    row += [""] * (column + 1 - len(row))
+                    row[column] = spanned[0][column]
+            width = max(map(len, rows), default=0)
+            sheets[sheet.title] = [row + [""] * (width - len(row)) for row in rows]
+    return sheets
 
 
 def _frame(path: Path, header: list[str], rows: Rows, names: set[str]) -> pd.DataFrame:

@@ -48,6 +48,12 @@ def test_table_has_a_row_for_each_visit_and_lists_who_is_unmatched(tmp_path):
     assert (found.classes, found.not_in_table, found.not_on_disk) == (AUTISM, ("sub-03",), ("9",))
 
 
+@pytest.mark.parametrize("field", ["site", "family"])
+def test_a_blank_column_that_an_option_names_is_refused(tmp_path, field):
+    with pytest.raises(DataError, match='"home" is blank'):
+        read(tmp_path, "id,dx,home\n1,ASD,\n2,TD,\n", **{f"{field}_column": "home"})
+
+
 def test_without_a_site_column_there_is_one_site(tmp_path):
     assert read(tmp_path, TWO).table["site"].tolist() == ["all", "all"]
 

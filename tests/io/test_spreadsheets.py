@@ -1,5 +1,6 @@
 import unicodedata
 
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -66,6 +67,29 @@ def test_workbook_is_read_from_the_sheet_with_the_header(tmp_path):
         data=[["Study", "", ""], ["", "", ""], *ROWS, [50772, "NYU", 9.5]],
     )
     assert rows_of(read_spreadsheet(path, NAMES)) == [*ROWS, ["50772", "NYU", "9.5"]]
+
+
+def test_merged_cells_hold_for_every_row_that_they_span(tmp_path):
+    book = openpyxl.Workbook()
+    header = [["Study"], ["id", "Recruitment"], [None, "site", "group"]]
+    for row in [*header, [1, "NYU", "ASD"], [2], [3, None, "control"], [4], [5, "UM"]]:
+        book.active.append(row)
+    for cells in ("A1:XFD1", "A2:A3", "B2:C2", "B4:B6", "C4:C5", "C6:C7"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "table.xlsx")
+    assert rows_of(read_spreadsheet(tmp_path / "table.xlsx", NAMES)) == [
+        ["id", "site", "group"],
+        ["1", "NYU", "ASD"],
+        ["2", "NYU", "ASD"],
+        ["3", "NYU", "control"],
+        ["4", "", "control"],
+        ["5", "UM", ""],
+    ]
+
+
+def test_a_broken_formula_is_not_an_empty_cell(tmp_path):
+    path = write_workbook(tmp_path / "table.xlsx", data=[["id", "site"], ["1", "#REF!"]])
+    assert read_spreadsheet(path, NAMES)["site"].tolist() == ["#REF!"]
 
 
 def test_workbook_with_two_likely_sheets_is_refused(tmp_path):
