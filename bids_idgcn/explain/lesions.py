@@ -5,9 +5,11 @@ import pandas as pd
 import torch
 from scipy.special import log_expit, logit
 
-from bids_idgcn.connectivity.edges import edge_numbers
+from bids_idgcn.connectivity.edges import take_edges
 from bids_idgcn.models.fitted import Fitted, in_blocks
 from bids_idgcn.nn.inputs import Inputs
+from bids_idgcn.nn.lesions import lesion_narrow, lesion_plainly
+from bids_idgcn.nn.networks import DEPTH
 from bids_idgcn.records import Array, Atlas
 
 
@@ -16,27 +18,17 @@ def lesioned_log_odds(model: Fitted, inputs: Inputs) -> Array:
 
     The region's row and column are set to the training mean and its graph edges are cut.
     """
-    slots, regions = model.features.slots, len(model.atlas)
-    spared = torch.from_numpy(np.stack([~np.isin(slots, own) for own in edge_numbers(regions)]))
-    spared = spared.to(model.device)
-
-    def without(part: Inputs, region: int) -> Inputs:
-        return Inputs(
-            part.features * spared[region].float(),
-            part.sites,
-            part.spatial.without(region),
-            part.functional.without(region),
-        )
-
+    first, second = (take_edges(ends, model.features.slots, -1) for ends in model.atlas.edges)
+    own = np.arange(len(model.atlas))[:, None]
+    partners = torch.from_numpy(np.where(first == own, second, first))
+    hidden, members = model.recipe.hidden, model.invertible_members()
+    lesion, width = (lesion_narrow, 2 * DEPTH * hidden) if hidden else (lesion_plainly, None)
     outputs = [
-        torch.stack(
-            [model.forward(without(part, region)) for region in range(regions)]
-            + [model.forward(part)],
-            dim=1,
-        )
-        for part in in_blocks(inputs)
+        torch.stack([lesion(member, part, partners) for member in members]).mean(dim=0)
+        for part in in_blocks(inputs, width)
     ]
-    return torch.cat(outputs).cpu().numpy()
+    without = torch.cat(outputs).cpu().numpy()
+    return np.column_stack([without, model.log_odds(inputs).astype(without.dtype)])
 
 
 def lesion_table(

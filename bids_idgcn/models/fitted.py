@@ -60,13 +60,10 @@ class Fitted:
     def device(self) -> torch.device:
         return self.members[0].head.bias.device
 
-    def forward(self, block: Inputs) -> torch.Tensor:
-        batch = block.batch()
-        return torch.cat([member(batch) for member in self.members]).mean(dim=0)
-
     def log_odds(self, inputs: Inputs) -> Array:
-        outputs = torch.cat([self.forward(block) for block in in_blocks(inputs)])
-        return outputs.cpu().numpy().astype(float)
+        batches = (block.batch() for block in in_blocks(inputs))
+        outputs = [torch.cat([member(batch) for member in self.members]) for batch in batches]
+        return torch.cat(outputs, dim=1).mean(dim=0).cpu().numpy().astype(float)
 
     def invertible_members(self) -> list[IDGCN]:
         members = [member for member in self.members if isinstance(member, IDGCN)]
@@ -75,11 +72,14 @@ class Fitted:
         return members
 
 
-def in_blocks(inputs: Inputs) -> Iterator[Inputs]:
-    """Blocks of samples that fit a CPU's cache, or that keep a GPU busy."""
-    device = inputs.features.device
+def in_blocks(inputs: Inputs, width: int | None = None) -> Iterator[Inputs]:
+    """Blocks of samples that fit a CPU's cache, or that keep a GPU busy.
+
+    ``width`` is how many values of each region are worked on, if not all its features.
+    """
+    (samples, regions, features), device = inputs.features.shape, inputs.features.device
     budget = 2**19 if device.type == "cpu" else 2**24
-    for rows in blocks(len(inputs.features), inputs.features[0].numel(), budget):
+    for rows in blocks(samples, regions * (width or features), budget):
         yield inputs.take(torch.arange(rows.start, rows.stop, device=device))
 
 

@@ -52,6 +52,11 @@ class Inputs(NamedTuple):
             self.functional.take(index),
         )
 
+    def isolating(self, region: int) -> Self:
+        return self._replace(
+            spatial=self.spatial.without(region), functional=self.functional.without(region)
+        )
+
     def batch(self, jobs: int = 1, dense: bool | None = None) -> Batch:
         """Share the samples among ``jobs`` in order. Operators are dense off the CPU by default."""
         if dense is None:

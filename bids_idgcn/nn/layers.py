@@ -3,6 +3,7 @@
 Every parameter has a leading axis of jobs, so that independent networks run as one.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -55,10 +56,13 @@ class ChebyshevConvolution(nn.Module):
         weight = torch.empty(1, TERMS, inputs, outputs).uniform_(-bound, bound, generator=generator)
         self.weight = nn.Parameter(weight)
 
-    def forward(self, x: Tensor, operator: Operator) -> Tensor:
+    def by_power(self) -> Tensor:
+        """The weights of x, L x and L L x: (jobs, terms, inputs, outputs)."""
         w0, w1, w2 = self.weight.unbind(1)
-        by_power = torch.stack([w0 - w2, w1, 2 * w2], dim=1)  # T_2(L) = 2 L^2 - I
-        return _Chebyshev.apply(x, by_power, operator)
+        return torch.stack([w0 - w2, w1, 2 * w2], dim=1)  # T_2(L) = 2 L^2 - I
+
+    def forward(self, x: Tensor, operator: Operator) -> Tensor:
+        return _Chebyshev.apply(x, self.by_power(), operator)
 
 
 class Bottleneck(nn.Module):
@@ -82,7 +86,7 @@ class InvertibleBlock(nn.Module):
         y2 = x2 + omega(y1)     z2 = (y2 - y1) / 2
     """
 
-    def __init__(self, phi: nn.Module, omega: nn.Module) -> None:
+    def __init__(self, phi: Callable[..., Tensor], omega: Callable[..., Tensor]) -> None:
         super().__init__()
         self.phi = phi
         self.omega = omega

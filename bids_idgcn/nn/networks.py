@@ -48,8 +48,12 @@ class Head(nn.Module):
         shares = [z @ w[..., None] for z, w in zip(code, self.weight.unbind(1), strict=True)]
         return sum(shares[1:], shares[0]).squeeze(-1)
 
+    def offset(self, sites: Tensor) -> Tensor:
+        """The rest: the site's effect and the bias."""
+        return (sites * self.site[:, None]).sum(-1) + self.bias
+
     def forward(self, code: Code, sites: Tensor) -> Tensor:
-        return self.evidence(code) + (sites * self.site[:, None]).sum(-1) + self.bias
+        return self.evidence(code) + self.offset(sites)
 
 
 class Network(nn.Module):

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from bids_idgcn import IDGCNClassifier, attribute
+from bids_idgcn.explain import lesions
 from bids_idgcn.explain.inversion import edge_importance, kept_edges
 from bids_idgcn.explain.lesions import lesion_table, lesioned_log_odds
 from bids_idgcn.explain.patterns import effect_sizes, haufe_pattern
@@ -83,6 +84,19 @@ def test_a_lesioned_regions_values_have_no_effect():
     before, after = (lesioned_log_odds(model.model_, own) for own in (inputs, model.inputs(other)))
     np.testing.assert_allclose(after[:, 5], before[:, 5], atol=1e-5)
     assert np.abs(after[:, 6] - before[:, 6]).max() > 0.01
+
+
+@pytest.mark.parametrize("sizes", [{}, {"features": 5, "ensemble": 2}, {"dynamic_features": 0}])
+def test_the_short_way_to_lesions_equals_a_forward_pass_for_each(sizes, monkeypatch):
+    model = IDGCNClassifier(epochs=0, **sizes).fit(COHORT, COHORT.labels)
+    generator = torch.Generator().manual_seed(0)
+    for member in model.model_.members:  # Trained couplings are too weak to show a mistake.
+        for parameter in member.parameters():
+            parameter.normal_(std=0.2, generator=generator)
+    short = lesioned_log_odds(model.model_, model.inputs(NEW))
+    monkeypatch.setattr(lesions, "lesion_narrow", lesions.lesion_plainly)
+    plain = lesioned_log_odds(model.model_, model.inputs(NEW))
+    np.testing.assert_allclose(short, plain, atol=1e-5 * np.abs(plain).max())
 
 
 def test_an_edge_that_screening_dropped_is_marked_and_not_ranked():
