@@ -15,11 +15,12 @@ console = Console(stderr=True)
 
 
 class _RunLog(logging.Handler):
-    """Holds lines back until the folder holds an extraction, so a refused call creates nothing."""
+    """Holds lines back until `start_log_file`, so that a refused call writes nothing."""
 
     def __init__(self, path: Path) -> None:
         super().__init__()
         self.path = path
+        self.started = False
         self.waiting: list[str] = []
         self.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
 
@@ -30,11 +31,18 @@ class _RunLog(logging.Handler):
     def flush(self) -> None:
         # A full disk is reported by the result that cannot be written, not by the log.
         with suppress(OSError):
-            if self.waiting and any(self.path.parent.parent.glob("*_extraction.json")):
+            if self.waiting and self.started:
                 self.path.parent.mkdir(exist_ok=True)
                 with self.path.open("a", encoding="utf-8") as file:
                     file.writelines(self.waiting)
                 self.waiting.clear()
+
+
+def start_log_file() -> None:
+    """Say that the output folder has been accepted, and may be written to."""
+    for handler in logging.getLogger("bids_idgcn").handlers:
+        if isinstance(handler, _RunLog):
+            handler.started = True
 
 
 @contextmanager
@@ -54,6 +62,11 @@ def logging_to(folder: Path | None, name: str, *, verbose: bool = False) -> Iter
         logger.addHandler(handler)
     try:
         yield
+    except Exception as error:
+        # The command prints it too, but a cluster job's terminal is often not kept.
+        for handler in handlers[1:]:
+            handler.emit(logging.makeLogRecord({"levelname": "ERROR", "msg": error}))
+        raise
     finally:
         for handler in handlers:
             handler.flush()

@@ -60,6 +60,12 @@ def discover(
     return _without_concatenations(chosen)
 
 
+def every_version(dataset: Dataset) -> Iterable[Found]:
+    """All that could be read in a dataset, a participant at a time."""
+    for name, person in _choose_people((dataset,), ()).items():
+        yield from _readable(name, person)
+
+
 def shared_variant(found: Iterable[Found]) -> dict[str, str]:
     """The space, resolution, fork ... that all these runs have in common."""
     common = set.intersection(*(set(item.file.entities.items()) for item in found))

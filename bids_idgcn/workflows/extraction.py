@@ -14,6 +14,7 @@ from bids_idgcn.connectivity.windows import MIN_WINDOWS, variability
 from bids_idgcn.errors import DataError, OutputError
 from bids_idgcn.io.atlas import AtlasSource
 from bids_idgcn.io.derivatives import Derivatives
+from bids_idgcn.io.extractions import Extraction
 from bids_idgcn.io.signals import Signals, read_signals
 from bids_idgcn.io.sources import Source
 from bids_idgcn.records import Array, Processing, Run
@@ -21,7 +22,21 @@ from bids_idgcn.report.quality import run_section
 
 logger = logging.getLogger(__name__)
 
+# Part of every fingerprint. Raise it when the same inputs and settings come to give other numbers.
+METHOD_VERSION = 1
+
 Tables = dict[str, tuple[Array, dict[str, object]]]
+
+
+def fingerprint(source: Source, extraction: Extraction) -> str:
+    recipe = extraction.recipe.for_run(denoised=source.denoised)
+    return source.fingerprint(f"{METHOD_VERSION}{recipe}{extraction.atlas_digest}")
+
+
+def denoised(signals: Signals, source: Source, recipe: Recipe) -> Array:
+    band = below_nyquist(recipe.filter(source.history.processing), signals.repetition_time)
+    regressors = np.reshape(list(signals.regressors.values()), (-1, len(signals.kept))).T
+    return denoise(signals.series, regressors, signals.repetition_time, band)
 
 
 def extract_run(
@@ -68,8 +83,7 @@ def _extract(
     if signals.parcels is not None:
         tables["coverage"] = signals.parcels.coverage[np.newaxis], shared
     if run.exclusion is None:
-        regressors = np.reshape(list(signals.regressors.values()), (-1, quality.volumes)).T
-        series = denoise(signals.series, regressors, seconds, band)
+        series = denoised(signals, source, recipe)
         spread, count = variability(series, seconds, recipe.window)
         if count < MIN_WINDOWS:
             notes.append(f"fewer than {MIN_WINDOWS} usable windows, so variability is n/a")

@@ -7,15 +7,16 @@ from functools import partial
 from typing import NamedTuple
 
 from bids_idgcn.atomic import write_text
-from bids_idgcn.errors import DataError, UsageError, listing
-from bids_idgcn.io.derivatives import origin
-from bids_idgcn.io.extractions import has_moved, write_dataset_files
+from bids_idgcn.errors import DataError, listing
+from bids_idgcn.io.extractions import write_dataset_files
 from bids_idgcn.io.sources import Source
+from bids_idgcn.logs import start_log_file
 from bids_idgcn.models.folder import Origin, read_folder
 from bids_idgcn.records import Run
 from bids_idgcn.report.quality import participant_page
 from bids_idgcn.settings import Settings
-from bids_idgcn.workflows.extraction import extract_run
+from bids_idgcn.workflows.extraction import extract_run, fingerprint
+from bids_idgcn.workflows.ownership import check_content, check_origin
 from bids_idgcn.workflows.plan import Plan, plan_extraction
 from bids_idgcn.workflows.workers import parallel_map, worker_count
 
@@ -23,22 +24,15 @@ __all__ = ["Plan", "extract", "plan_extraction", "run"]
 
 logger = logging.getLogger(__name__)
 
-# Part of every fingerprint. Raise it when the same inputs and settings come to give other numbers.
-METHOD_VERSION = 1
 # A worker takes about as long to start as this many tables take to extract.
 TABLES_FOR_EACH_WORKER = 60
-_ELSEWHERE = (
-    "Use another OUTPUT_DIR, add this dataset with --dataset NAME=PATH, or replace the results "
-    "with --overwrite."
-)
 
 
 class _Checked(NamedTuple):
-    """A settled run is current, or failed before its data was read. ``stored`` is a fingerprint."""
+    """A settled run is current, or failed before its data was read."""
 
     run: Run
     settled: bool
-    stored: str | None = None
 
 
 def run(settings: Settings) -> None:
@@ -59,10 +53,12 @@ def run(settings: Settings) -> None:
 def extract(plan: Plan) -> list[Run]:
     """Extract what is missing or stale, and return every run, excluded and failed ones too."""
     checked = [_check(plan, source) for source in plan.sources]
-    _refuse_another_dataset(plan, checked)
+    for dataset in plan.datasets:
+        check_content(plan, dataset)
     runs = [item.run for item in checked]
     stale = [index for index, item in enumerate(checked) if not item.settled]
     write_dataset_files(plan.derivatives.root, plan.datasets, plan.extraction, plan.atlas_source)
+    start_log_file()
     logger.info("Extraction %s. Runs to do: %d of %d.", plan.extraction, len(stale), len(runs))
 
     images = sum(plan.sources[index].is_image for index in stale)
@@ -91,44 +87,18 @@ def extract(plan: Plan) -> list[Run]:
     return runs
 
 
-def _refuse_another_dataset(plan: Plan, checked: list[_Checked]) -> None:
-    """Names cannot tell: every fMRIPrep output has the same one, and a sub-01.
-
-    A dataset that has moved still has its content, and one that has changed is still in its
-    place. One that has neither would replace another study's results.
-    """
-    root = plan.derivatives.root
-    for dataset in plan.datasets:
-        known = [
-            c for c in checked if c.run.visit.dataset == dataset and c.run.fingerprint and c.stored
-        ]
-        differs = known and all(item.stored != item.run.fingerprint for item in known)
-        if differs and has_moved(root, dataset) and not plan.running.overwrite:
-            raise UsageError(
-                f"{root} holds other data, from another folder than {dataset.root}, as "
-                f"{listing(dict.fromkeys(item.run.visit.participant_id for item in known), 3)}. "
-                + _ELSEWHERE
-            )
-
-
 def _check(plan: Plan, source: Source) -> _Checked:
     run = Run(source.visit, source.name)
     record = plan.derivatives.record(run)
-    if record.get("Origin", origin(run.visit)) != origin(run.visit) and not plan.running.overwrite:
-        raise UsageError(
-            f"{plan.derivatives.root / run.visit.participant_id} holds {record['Origin']}, not "
-            f"{origin(run.visit)}. {_ELSEWHERE}"
-        )
+    check_origin(plan, run, record)
     if source.problem:
         return _Checked(replace(run, exclusion=source.problem, failed=True), settled=True)
-    recipe = plan.extraction.recipe.for_run(denoised=source.denoised)
     try:
-        fingerprint = source.fingerprint(f"{METHOD_VERSION}{recipe}{plan.atlas_source.digest}")
+        run = replace(run, fingerprint=fingerprint(source, plan.extraction))
     except DataError as error:
         return _Checked(replace(run, exclusion=str(error), failed=True), settled=True)
-    run = replace(run, fingerprint=fingerprint)
     current = plan.derivatives.current(run, record)
-    return _Checked(current or run, current is not None, record.get("Fingerprint"))
+    return _Checked(current or run, current is not None)
 
 
 def _write_pages(plan: Plan, changed: set[str]) -> None:

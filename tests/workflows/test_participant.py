@@ -58,9 +58,11 @@ def test_a_rerun_reuses_results_wherever_the_input_is_mounted(study):
 )
 def test_changed_inputs_are_extracted_again(study, change):
     study.add()
-    before = study.series()
+    study.extract()
+    before = study.stored("timeseries.tsv")
     study.add(**change)
-    assert not np.allclose(study.series(), before)
+    study.extract()
+    assert not np.allclose(study.stored("timeseries.tsv"), before)
 
 
 def test_a_damaged_or_missing_result_is_made_again(study):
@@ -161,6 +163,21 @@ def test_the_input_is_never_modified(study, inside):
     study.out = study.root / inside
     assert main(study.arguments()) == main([str(study.root), str(study.out), "group"]) == 64
     assert (sorted(study.root.rglob("*")), snapshot(study.root)) == before
+
+
+def test_own_outputs_as_input_are_not_modified_by_a_refused_call(study):
+    study.add()
+    study.extract()
+    study.root, before = study.out, modified(study)
+    assert main(study.arguments()) == 64
+    assert modified(study) == before
+
+
+def test_the_log_file_ends_with_the_error(study):
+    study.add(confounds=False)
+    assert main(study.arguments()) == 65
+    (log,) = (study.out / "logs").iterdir()
+    assert "ERROR 1 of 1 runs failed" in log.read_text().splitlines()[-1]
 
 
 def test_another_tools_dataset_is_not_an_output_folder(study):

@@ -1,0 +1,69 @@
+"""A container mounts every dataset at one path, and every fMRIPrep output has one name."""
+
+import shutil
+
+import pytest
+
+from bids_idgcn.errors import UsageError
+from tests.studies import Study, bold_data, confounds_table, snapshot
+
+
+def fill(study, first_seed, people=3):
+    for number in range(people):
+        study.add(f"sub-{number}_task-rest", seed=first_seed + number)
+
+
+@pytest.fixture
+def study(tmp_path):
+    study = Study(tmp_path)
+    fill(study, 0)
+    study.extract()
+    return study
+
+
+def changed_people(study, **options):
+    before = snapshot(study.out)
+    study.extract(**options)
+    after = snapshot(study.out)
+    return {name.split("/")[0] for name in after if after[name] != before.get(name)}
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"participant_label": ("1",)}, {"low_pass": 0.1}, {"level": "group"}]
+)
+def test_another_study_in_the_same_place_is_refused(study, options):
+    fill(study, 10, people=4)
+    before = snapshot(study.out)
+    with pytest.raises(UsageError, match="holds other data as sub-0, sub-1, sub-2 than"):
+        study.extract(**options)
+    assert snapshot(study.out) == before
+
+
+def test_overwrite_replaces_it(study):
+    fill(study, 10)
+    assert changed_people(study, overwrite=True) == {"sub-0", "sub-1", "sub-2"}
+
+
+def test_the_same_scans_preprocessed_anew_are_extracted_again(study):
+    for number in range(3):
+        shorter = bold_data(seed=number)[..., 7:] + bold_data(113, seed=99) / 2
+        study.add(f"sub-{number}_task-rest", shorter, confounds=confounds_table(seed=number)[7:])
+    assert changed_people(study, participant_label=("2",)) == {"sub-2"}
+    assert changed_people(study) == {"sub-0", "sub-1"}
+
+
+@pytest.mark.parametrize("moved", [False, True])
+def test_one_persons_new_scan_is_extracted_by_a_job_of_its_own(study, moved):
+    if moved:
+        study.root = shutil.move(study.root, study.home / "elsewhere")
+    study.add("sub-1_task-rest", seed=10)
+    assert "sub-1" in changed_people(study, participant_label=("1",))
+
+
+def test_a_wrong_repetition_time_can_be_corrected_for_everyone(tmp_path):
+    study = Study(tmp_path)
+    for seconds, usable in ((0.5, False), (3, True), (2, True)):
+        for number in range(2):
+            study.add(f"sub-{number}_task-rest", seed=number, sidecar={"RepetitionTime": seconds})
+        found = [(run.repetition_time, not run.exclusion) for run in study.extract()]
+        assert found == [(seconds, usable)] * 2
