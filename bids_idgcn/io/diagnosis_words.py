@@ -28,6 +28,7 @@ HARMLESS_WORDS = _set(
     "diagnosed spectrum disorder disorders condition developing developed development comparison"
 )
 NEGATIONS = _set("no non not without")
+UNAFFECTED = _set("unaffected comparison comparisons volunteer volunteers community neurotypicals")
 SUBTYPE_WORDS = _set("asperger aspergers pdd pddnos hfa")
 # Values that name no condition, so that only the user can say which class they are.
 NAMELESS = _set("yes no true false positive negative pos neg case cases patient patients other")
@@ -55,6 +56,10 @@ def usual_name(text: str) -> str | None:
     return next((name for name, own in OWN_WORDS.items() if telling and telling <= own), None)
 
 
+def _healthy(description: str) -> bool:
+    return bool((OWN_WORDS[CONTROL] | NEGATIONS | UNAFFECTED).intersection(words(description)))
+
+
 def is_code(text: str) -> bool:
     return len(text) == 1 or bool(re.fullmatch(r"[-+]?[\d.,]+", text))
 
@@ -73,6 +78,9 @@ class Diagnosis:
         cell = words(cell)[0] if whole_number(cell).isdecimal() else whole_number(cell)
         plain = description if description and is_code(cell) else cell
         name = usual_name(cell) or usual_name(description) or plain
+        # TD may stand for tic disorder, and HC for Huntington carriers.
+        if description and name == CONTROL and len(cell) <= 3 and not _healthy(description):
+            name = usual_name(description) or description
         keys = frozenset(spelling_key(text) for text in (cell, description, name) if text)
         return cls(spelling_key(name), name, keys)
 

@@ -14,7 +14,8 @@ from bids_idgcn.io.spreadsheets import read_spreadsheet
 def read_folds(path: Path, participant_ids: Sequence[str]) -> pd.DataFrame:
     """The fold of each participant (rows, in the order given) in each repeat (columns)."""
     table = read_spreadsheet(path, ID_COLUMNS)
-    cells = table.pop(id_column(table, path))
+    naming = {name: name for name in participant_ids}
+    cells = table.pop(id_column(table, path, naming))
     # Whole numbers in a column such as age or site would otherwise pass for one more repeat.
     named = [name for name in table.columns if re.search(r"(?i)fold|rep|split|cv", name)]
     repeats = named or list(table.columns)
@@ -22,7 +23,7 @@ def read_folds(path: Path, participant_ids: Sequence[str]) -> pd.DataFrame:
         raise DataError(
             f"{path} has no column of folds. Add one for each repeat: repeat1, repeat2 and so on."
         )
-    matches = match_ids(cells, path, {name: name for name in participant_ids})
+    matches = match_ids(cells, path, naming)
     folds: dict[str, tuple[int, list[int]]] = {}
     for line, cell in cells.items():
         if cell not in matches:

@@ -41,7 +41,8 @@ def loose_key(cell: str) -> str:
     return column_key(re.sub(r"(?<!\d)0+(?=\d)", "", whole_number(cell)))
 
 
-def id_column(table: pd.DataFrame, path: Path) -> str:
+def id_column(table: pd.DataFrame, path: Path, *namings: Mapping[str, str]) -> str:
+    """The column that names the participants, where a running number may stand beside it."""
     columns = columns_named(table, ID_COLUMNS)
     if not columns:
         raise DataError(
@@ -49,7 +50,24 @@ def id_column(table: pd.DataFrame, path: Path) -> str:
             f"{listing(map(repr, table.columns))}. Name that column participant_id, and separate "
             "columns with tabs, commas or semicolons."
         )
-    return columns[0]
+    columns = (
+        columns_named(table, ID_COLUMNS[:1])
+        or [name for name in columns if table[name].str.startswith("sub-").any()]
+        or columns
+    )
+    if len(columns) == 1:
+        return columns[0]
+    found = {
+        name: set(table[name].map(match_ids(table[name], path, *namings)).dropna().items())
+        for name in columns
+    }
+    best = max(columns, key=lambda name: len(found[name]))
+    if rivals := [name for name in columns if not found[name] <= found[best]]:
+        raise DataError(
+            f"{path}: the columns {listing([best, *rivals])} all fit the participants on disk, "
+            "but put them on different rows. Name the right one participant_id."
+        )
+    return best
 
 
 def match_ids(
@@ -70,7 +88,8 @@ def match_ids(
     spellings: list[Callable[[str], str]] = [
         exact,
         lambda text: column_key(bare(text)),
-        lambda text: loose_key(bare(text)),
+        # Numbers that stand apart stay apart: 1_1 is not 0011.
+        lambda text: " ".join(map(loose_key, re.split(r"(?<=\d)[\W_]+(?=\d)", bare(text)))),
     ]
     indexes = []
     for spell in spellings:

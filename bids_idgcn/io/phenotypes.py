@@ -12,14 +12,9 @@ import numpy as np
 import pandas as pd
 
 from bids_idgcn.errors import DataError, MissingInputError, listing
-from bids_idgcn.io.identifiers import EMPTY, id_column, match_ids
 from bids_idgcn.io.labels import model_labels, study_labels
-from bids_idgcn.io.phenotype_columns import (
-    Sheet,
-    Site,
-    chosen_columns,
-    read_sheet,
-)
+from bids_idgcn.io.phenotype_columns import Sheet, Site, chosen_columns, read_sheet
+from bids_idgcn.io.phenotype_rows import Rows, people_by_line, visits_by_line
 from bids_idgcn.records import Classes, Dataset, Visit
 from bids_idgcn.settings import PhenotypeSettings
 
@@ -61,7 +56,7 @@ class _Findings:
     entries: dict[tuple[Visit | str, str], _Entry] = field(default_factory=dict)
     listed: set[str] = field(default_factory=set)
 
-    def add(self, sheet: Sheet, rows: dict[int, list[Visit]]) -> None:
+    def add(self, sheet: Sheet, rows: Rows) -> None:
         self.sheets.append(sheet)
         self.listed.update(visit.participant_id for visits in rows.values() for visit in visits)
         for name in sheet.columns:
@@ -96,8 +91,8 @@ def read_phenotypes(
     found, not_on_disk = _Findings(), []
     for path, served in tables.items():
         sheet = read_sheet(path, settings)
-        rows, others = _match_rows(sheet, served, own=settings.participants_tsv is None)
-        found.add(sheet, rows)
+        people, others = people_by_line(sheet, served, own=settings.participants_tsv is None)
+        found.add(sheet, visits_by_line(sheet, people))
         not_on_disk += others
     if settings.participants_tsv is None:
         _override_by_sessions(found, visits, settings)
@@ -156,39 +151,6 @@ def _participants_tables(
     return dict(tables)
 
 
-def _match_rows(
-    sheet: Sheet, visits: Sequence[Visit], *, own: bool
-) -> tuple[dict[int, list[Visit]], list[str]]:
-    """The visits that each line describes, and the ids that match nobody."""
-    cells = sheet.table[id_column(sheet.table, sheet.path)]
-    cells = cells[~cells.str.casefold().isin(EMPTY)]
-    namings = [{visit.participant_id: visit.source_id for visit in visits}]
-    if not own:
-        namings.insert(0, {visit.participant_id: visit.participant_id for visit in visits})
-    matches = match_ids(cells, sheet.path, *namings)
-    people = defaultdict(list)
-    for visit in visits:
-        people[visit.participant_id].append(visit)
-    rows = {
-        line: _in_session(sheet, line, people[matches[cell]])
-        for line, cell in cells.items()
-        if cell in matches
-    }
-    return rows, [cell for cell in cells if cell not in matches]
-
-
-def _in_session(sheet: Sheet, line: int, visits: list[Visit]) -> list[Visit]:
-    """Those of one person's visits that a line is about: all, unless it names a session."""
-    sessions = {visit.session_id: visit.session_id for visit in visits if visit.session_id}
-    if not sessions or not sheet.session_column:
-        return visits
-    cell = sheet.table.at[line, sheet.session_column]
-    if cell.casefold() in EMPTY:
-        return visits
-    named = match_ids([cell], sheet.path, sessions, entity="ses").values()
-    return [visit for visit in visits if visit.session_id in named]
-
-
 def _override_by_sessions(
     found: _Findings, visits: Sequence[Visit], settings: PhenotypeSettings
 ) -> None:
@@ -200,12 +162,13 @@ def _override_by_sessions(
         for folder in _folders(dataset):
             if (path := folder / "sessions.tsv").is_file():
                 sheet = _sessions_sheet(path, settings)
-                later.add(sheet, _match_rows(sheet, own, own=True)[0])
+                rows = people_by_line(sheet, own, own=True)[0]
+                later.add(sheet, visits_by_line(sheet, rows, overrides=True))
             for name, theirs in people.items():
                 if (path := folder / name / f"{name}_sessions.tsv").is_file():
                     sheet = _sessions_sheet(path, settings)
-                    rows = {line: _in_session(sheet, line, theirs) for line in sheet.table.index}
-                    later.add(sheet, rows)
+                    rows = dict.fromkeys(sheet.table.index, theirs)
+                    later.add(sheet, visits_by_line(sheet, rows, overrides=True))
     found.sheets += later.sheets
     found.entries |= later.entries
     found.listed |= later.listed

@@ -28,7 +28,7 @@ def test_id_matches_its_folder(cell, on_disk):
     assert match([cell], on_disk, "sub-other") == {cell: on_disk}
 
 
-@pytest.mark.parametrize("cell", ["1", "100", "P10", "101", ""])
+@pytest.mark.parametrize("cell", ["1", "100", "P10", "101", "1_0", ""])
 def test_other_ids_do_not_match(cell):
     assert match([cell], "sub-010") == {}
 

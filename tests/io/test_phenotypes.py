@@ -102,6 +102,7 @@ def test_duplicate_rows_that_agree_count_once(tmp_path):
         ("id,status\n1,ASD\n2,TD\n", {}, "no diagnosis column; its columns are id, status"),
         (TWO, {"site_column": "scanner"}, 'no column "scanner"'),
         (TWO, {"family_column": "family"}, 'no column "family"'),
+        ("subject,id,dx\n1,2,ASD\n2,1,TD\n", {}, "columns subject, id all fit"),
         ("name,dx\n1,ASD\n2,TD\n", {}, "no column of participant ids"),
         ("id,dx\nA1,ASD\nA2,TD\n", {}, r"no usable label .* on disk \(sub-01, sub-02\)"),
     ],
@@ -171,12 +172,64 @@ def test_datasets_of_one_raw_study_share_its_families(tmp_path):
 
 def test_one_table_serves_several_datasets(tmp_path):
     everyone = visits(tmp_path, "01", name="A") + visits(tmp_path, "01", "02", name="B")
-    path = write(tmp_path / "all.tsv", "id,dx\nsub-A01,ASD\nB01,TD\n2,ASD\n")
+    path = write(tmp_path / "all.tsv", "id,dx\nsub-A01,ASD\nB01,TD\nB2,ASD\n")
     settings = PhenotypeSettings(participants_tsv=path)
     assert read_phenotypes(everyone, settings).table["label"].tolist() == [1, 0, 1]
     write(path, TWO)
     with pytest.raises(DataError, match="could be any of sub-A01, sub-B01"):
         read_phenotypes(everyone, settings)
+
+
+@pytest.mark.parametrize(
+    ("text", "labels"),
+    [
+        ("sub-01,ASD\nsub-03,ASD\nsub-B01,TD\n", [1, 0, np.nan]),
+        ("sub-01,ASD\nsub-03,ASD\nsub-B01,TD\nsub-B03,TD\n", [1, 0, 0]),
+        ("sub-01,ASD\nsub-03,ASD\n", [1, np.nan, np.nan]),
+    ],
+)
+def test_the_row_of_someone_not_on_disk_does_not_go_to_another_dataset(tmp_path, text, labels):
+    everyone = visits(tmp_path, "01") + visits(tmp_path, "01", "03", name="B")
+    settings = PhenotypeSettings(participants_tsv=write(tmp_path / "all.tsv", "id,dx\n" + text))
+    found = read_phenotypes(everyone, settings, classes=AUTISM)
+    assert_array_equal(found.table["label"], labels)
+    assert found.not_on_disk == ("sub-03",)
+
+
+def test_datasets_with_ids_of_their_own_need_no_prefix_in_a_shared_table(tmp_path):
+    everyone = visits(tmp_path, "01") + visits(tmp_path, "02", name="B")
+    settings = PhenotypeSettings(participants_tsv=write(tmp_path / "all.tsv", TWO))
+    assert read_phenotypes(everyone, settings).table["label"].tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Participant,BIDS_ID,dx\n1,sub-02,TD\n2,sub-01,ASD\n",
+        "id,participant_id,dx\n1,02,TD\n2,01,ASD\n",
+        "Participant,Subject,dx\n101,2,TD\n102,1,ASD\n",
+        "Participant,Subject,dx\n2,02,TD\n1,01,ASD\n",
+    ],
+)
+def test_a_running_number_is_not_taken_for_the_id(tmp_path, text):
+    assert read(tmp_path, text).table["label"].tolist() == [1, 0]
+
+
+def test_levels_say_what_an_abbreviation_stands_for(tmp_path):
+    levels = {"TD": "Tic disorder", "HC": "Healthy siblings of patients"}
+    (tmp_path / "participants.json").write_text(json.dumps({"dx": {"Levels": levels}}))
+    text = "id,dx\n1,ASD\n2,HC\n3,TD\n"
+    assert read(tmp_path, text).classes == AUTISM
+    with pytest.raises(DataError, match='which class has "Tic disorder"'):
+        read(tmp_path, text, *"123")
+
+
+def test_a_sessions_row_that_misses_its_visit_is_refused(tmp_path):
+    table = write(tmp_path / "sub-01" / "sub-01_sessions.tsv", "session_id,dx\nV2,TD\n")
+    with pytest.raises(DataError, match='line 2 has "V2", and sub-01 has ses-1'):
+        read(tmp_path, TWO, "01/1", "02/1")
+    (table.parent / "ses-V2").mkdir()  # there, but not selected
+    assert read(tmp_path, TWO, "01/1", "02/1").table["label"].tolist() == [1, 0]
 
 
 def test_training_needs_a_table(tmp_path):

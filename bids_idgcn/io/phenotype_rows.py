@@ -1,0 +1,91 @@
+"""One phenotype table: which row is about which visit."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+
+from bids_idgcn.errors import DataError, listing
+from bids_idgcn.io.identifiers import EMPTY, id_column, match_ids
+from bids_idgcn.io.names import subfolders
+from bids_idgcn.io.phenotype_columns import Sheet
+from bids_idgcn.records import Visit
+
+logger = logging.getLogger(__name__)
+
+Rows = dict[int, list[Visit]]
+
+
+def people_by_line(sheet: Sheet, visits: Sequence[Visit], *, own: bool) -> tuple[Rows, list[str]]:
+    """All visits of each line's person, and the ids that match nobody.
+
+    A table that is not a dataset's ``own`` may also give ids as they are in the output folder.
+    """
+    in_dataset = {visit.participant_id: visit.source_id for visit in visits}
+    in_output = {} if own else {name: name for name in in_dataset}
+    cells = sheet.table[id_column(sheet.table, sheet.path, in_output, in_dataset)]
+    cells = cells[~cells.str.casefold().isin(EMPTY)]
+    if not own:
+        in_dataset = _unmistakable(visits, set(match_ids(cells, sheet.path, in_output).values()))
+    matches = match_ids(cells, sheet.path, in_output, in_dataset)
+    people = defaultdict(list)
+    for visit in visits:
+        people[visit.participant_id].append(visit)
+    rows = {line: people[matches[cell]] for line, cell in cells.items() if cell in matches}
+    return rows, [cell for cell in cells if cell not in matches]
+
+
+def _unmistakable(visits: Sequence[Visit], in_full: Collection[str]) -> dict[str, str]:
+    """The ids in their own datasets that a shared table may go by.
+
+    A row for sub-03 is about BIDS_DIR's, even one who is not on disk, if the table has the other
+    dataset's people ``in_full``, or if both datasets number their people alike.
+    """
+    main = {visit.source_id for visit in visits if visit.dataset.name is None}
+    prefixed = {v.dataset for v in visits if v.participant_id in in_full or v.source_id in main}
+    return {v.participant_id: v.source_id for v in visits if v.dataset not in prefixed}
+
+
+def visits_by_line(sheet: Sheet, people: Rows, *, overrides: bool = False) -> Rows:
+    """The visits that each line is about: all of its person's, unless it names a session.
+
+    A line that misses its visit is an error in a table that ``overrides`` a diagnosis or a site,
+    because the visit would keep the wrong one.
+    """
+    if not sheet.session_column:
+        return people
+    cells = sheet.table[sheet.session_column]
+    rows = {line: _in_session(sheet, cells[line], visits) for line, visits in people.items()}
+    described = {visit for visits in rows.values() for visit in visits}
+    strays = [
+        f'line {line} has "{cells[line]}", and {visit.participant_id} has {visit.session_id}'
+        for line, visits in people.items()
+        if not rows[line]
+        for visit in visits
+        if visit not in described and not _on_disk(sheet, cells[line], visit)
+    ]
+    if strays:
+        message = (
+            f"{sheet.path} has rows for sessions that are not on disk, and none for some that "
+            f"are: {listing(strays, 2)}. Name each session as its folder is named."
+        )
+        if overrides and {"label", "site"} & sheet.columns.keys():
+            raise DataError(message)
+        logger.warning("%s", message)
+    return rows
+
+
+def _in_session(sheet: Sheet, cell: str, visits: list[Visit]) -> list[Visit]:
+    sessions = [visit.session_id for visit in visits if visit.session_id]
+    if not sessions or cell.casefold() in EMPTY:
+        return visits
+    named = _matching(sheet, cell, sessions).values()
+    return [visit for visit in visits if visit.session_id in named]
+
+
+def _on_disk(sheet: Sheet, cell: str, visit: Visit) -> bool:
+    """Whether the person has such a session, selected or not."""
+    return bool(_matching(sheet, cell, subfolders(visit.dataset.root / visit.source_id, "ses")))
+
+
+def _matching(sheet: Sheet, cell: str, sessions: Sequence[str]) -> Mapping[str, str]:
+    return match_ids([cell], sheet.path, {name: name for name in sessions}, entity="ses")
