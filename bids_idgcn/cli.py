@@ -5,9 +5,10 @@ import gc
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
+from pathlib import Path
 
 from bids_idgcn.arguments import parse
-from bids_idgcn.errors import INTERRUPTED, IDGCNError
+from bids_idgcn.errors import INTERRUPTED, IDGCNError, MissingInputError, OutputError
 from bids_idgcn.settings import Settings
 
 
@@ -19,7 +20,14 @@ def run(settings: Settings) -> None:
     with import_module("bids_idgcn.logs").logging_to(
         settings.output_dir / "logs", settings.level, verbose=settings.running.verbose
     ):
-        import_module(f"bids_idgcn.workflows.{settings.level}").run(settings)
+        try:
+            import_module(f"bids_idgcn.workflows.{settings.level}").run(settings)
+        except PermissionError as error:
+            output = Path(str(error.filename)).is_relative_to(settings.output_dir)
+            raise (OutputError if output else MissingInputError)(
+                f"Cannot reach {error.filename}: {error.strerror}. Check the permissions of the "
+                "folders above it."
+            ) from error
 
 
 def exit_code(command: Callable[[], None]) -> int:

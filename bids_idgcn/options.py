@@ -25,6 +25,8 @@ class Option:
 
     def checked(self, name: str, value: Any) -> Any:
         """A value from Python as the command line would give it; one out of range is refused."""
+        if self.parse is bool and isinstance(value, str):
+            self._refuse(name, "True or False", value)
         if value is None or self.parse is bool:
             return () if self.many else value
         several = self.many and isinstance(value, Iterable) and not isinstance(value, str)

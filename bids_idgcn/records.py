@@ -1,6 +1,6 @@
 """What the layers hand to each other about a study: its datasets, atlas, runs and cohort."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+MISSING = "n/a"
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +71,8 @@ class Processing:
     low_pass: float | None = None
     window: float = 60.0
     strategy: str | None = None  # the denoising strategy, where this app applied one
+    # Not in the repr, which fingerprints of stored runs include; they have the option itself.
+    fd_thresh: float | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
@@ -107,7 +110,7 @@ class Cohort:
     samples : DataFrame
         ``participant_id``, ``session_id``, ``site``, ``family``, ``label`` (1, 0 or NaN), the
         confounds ``usable_seconds``, ``repetition_time``, ``mean_fd``, ``age`` and ``sex``, and
-        ``dataset``, digests that tell one dataset's sites from another's.
+        ``dataset`` and ``files``, digests by which a model knows its own dataset and people.
     correlation, variability : (samples, edges) float32
         In the order of ``Atlas.edges``; NaN where a region was not covered.
     """

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from bids_idgcn.errors import UsageError
+from bids_idgcn.options import flag
 from bids_idgcn.records import Processing
 
 COSINE_HIGH_PASS = 1 / 128  # Hz: the cut-off of fMRIPrep's cosine regressors
@@ -88,6 +89,7 @@ class Recipe:
             high_pass=target.high_pass,
             low_pass=target.low_pass,
             window=target.window,
+            fd_thresh=target.fd_thresh,
         )
 
     @property
@@ -130,6 +132,7 @@ class Recipe:
             high_pass=applied.high_pass or high,
             low_pass=applied.low_pass or low,
             window=self.window,
+            fd_thresh=self.fd_thresh,
             strategy="none" if before.nuisance_regression is False else None,
         )
         if not self.regresses:
@@ -152,6 +155,14 @@ class Recipe:
         }
         return ("denoised" if denoised else name) + "".join(
             key + in_label(value) for key, value in figures.items() if value is not None
+        )
+
+    def censoring(self) -> str:
+        """The options that decided what was left out of a run, where they are not the defaults."""
+        return "".join(
+            f" {flag(name)} {getattr(self, name):g}"
+            for name in ("fd_thresh", "dummy_scans", "min_coverage")
+            if getattr(self, name) != getattr(Recipe, name)
         )
 
     def _unfiltered_band(self, before: Processing) -> Band:

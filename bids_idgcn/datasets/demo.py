@@ -24,9 +24,9 @@ from bids_idgcn.datasets.demo_signals import (
     simulate_scan,
 )
 from bids_idgcn.datasets.destination import begin_participants, claim_destination
-from bids_idgcn.io.tables import MISSING, write_table
+from bids_idgcn.io.tables import write_table
 from bids_idgcn.logs import console
-from bids_idgcn.records import Array
+from bids_idgcn.records import MISSING, Array
 
 logger = logging.getLogger(__name__)
 

@@ -44,7 +44,7 @@ class AnalysisFolder:
 
     def check(self, record: Mapping[str, Any]) -> bool:
         """Whether the folder holds nothing else, judged on the parts that ``record`` has so far."""
-        differences = self._differences(json.loads(json.dumps(record)))
+        differences = self._differences(record)
         if differences and not self.overwrite:
             raise UsageError(
                 f"{self.path} holds another analysis: {'; '.join(differences)}. Choose another "
@@ -64,7 +64,16 @@ class AnalysisFolder:
         write_json(self.path / RECORD, record)
         return TaskStore(work)
 
+    def confirm(self, record: Mapping[str, Any]) -> None:
+        """Stop if another job has claimed the folder since, so as not to write over its results."""
+        if differences := self._differences(record):
+            raise OutputError(
+                f"Another job has taken {self.path} for another analysis meanwhile: "
+                f"{'; '.join(differences)}. Give each job its own --analysis-label."
+            )
+
     def _differences(self, record: Mapping[str, Any]) -> list[str]:
+        record = json.loads(json.dumps(record))
         try:
             stored = json.loads((self.path / RECORD).read_bytes())
             return [

@@ -12,6 +12,7 @@ import numpy as np
 from bids_idgcn.errors import DataError, MissingInputError, listing
 from bids_idgcn.io.images import read_volume
 from bids_idgcn.io.names import read_text
+from bids_idgcn.io.tables import as_text
 from bids_idgcn.limits import MAX_LABEL_LENGTH, MAX_REGIONS
 from bids_idgcn.records import Array, Atlas
 
@@ -150,7 +151,7 @@ def _names_from_table(path: Path, labels: Array) -> tuple[str, ...]:
         if not (whole := re.fullmatch(r"(\d+)(?:[.,]0{1,2})?", index)):
             raise DataError(f"{path}: line {line} has the index {index!r}, not a whole number.")
         # Names become column headers of TSV files, in which a quotation mark has a meaning.
-        name = name.replace('"', "'")
+        name = as_text(name.replace('"', "'"))
         if by_value.setdefault(int(whole[1]), name) != name:
             raise DataError(f"{path}: line {line} gives the index {index} a second name.")
     if unnamed := [label for label in labels if by_value.get(label, "") in ("", "n/a")]:

@@ -4,6 +4,7 @@ A run's ``_quality.json`` is removed before its tables are written and is writte
 sizes. So it vouches for them, whenever a job was killed.
 """
 
+import time
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -25,6 +26,7 @@ _ENDINGS = {
     "figure": ("", "figure.html"),
     "record": ("", "quality.json"),
 }
+_READ_ATTEMPTS = 100
 _MATRIX = {"Weighted": True, "Directed": False, "ValidDiagonal": False, "StorageFormat": "Full"}
 _TABLES: dict[str, tuple[str, dict[str, object]]] = {
     "series": ("Mean signal of {}; a row of n/a is a censored volume", {}),
@@ -75,9 +77,19 @@ class Derivatives:
 
     def read_edges(self, run: Run) -> tuple[Array, Array]:
         """Correlation and variability as float32, in the order of ``Atlas.edges``."""
-        return (
-            read_upper_triangle(self.path(run, "correlation"), len(self.atlas)),
-            read_upper_triangle(self.path(run, "variability"), len(self.atlas)),
+        paths = [self.path(run, kind) for kind in ("correlation", "variability")]
+        # The record is read last, to vouch for what was read. It is away for a moment while
+        # another job writes the same run.
+        for _ in range(_READ_ATTEMPTS):
+            correlation, variability = (read_upper_triangle(p, len(self.atlas)) for p in paths)
+            if record := self.record(run):
+                if record.get("Fingerprint") == run.fingerprint:
+                    return correlation, variability
+                break
+            time.sleep(0.1)
+        raise OutputError(
+            f"Another job is replacing the results of {run.name} in {self.root}. Run the same "
+            "command again when it has ended, or give each job its own --extraction-label."
         )
 
     def record(self, run: Run) -> dict[str, Any]:
@@ -128,6 +140,7 @@ class Derivatives:
         kinds = [*tables, "figure"] if figure else list(tables)
         # Files that will be replaced stay meanwhile: a job that did the same run may be reading.
         self.remove(run, but=kinds)
+        sizes = {}
         for kind, (values, metadata) in tables.items():
             description, fixed = _TABLES[kind]
             matrix = "StorageFormat" in fixed
@@ -138,9 +151,9 @@ class Derivatives:
             path = self.path(run, kind)
             # The sidecar comes first, so that no reader meets a table without it.
             write_json(path.with_suffix(".json"), {**fixed, **metadata, **columns})
-            write_numbers(path, self.atlas.names, values, nodes=matrix)
+            sizes[kind] = write_numbers(path, self.atlas.names, values, nodes=matrix)
         if figure:
-            write_text(self.path(run, "figure"), figure)
+            sizes["figure"] = write_text(self.path(run, "figure"), figure)
         assert run.processing is not None
         write_json(
             self.path(run, "record"),
@@ -153,7 +166,7 @@ class Derivatives:
                 "Processing": asdict(run.processing),
                 "Origin": origin(run.visit),
                 "Fingerprint": run.fingerprint,
-                "FileSizes": {kind: self.path(run, kind).stat().st_size for kind in kinds},
+                "FileSizes": sizes,
             },
         )
 

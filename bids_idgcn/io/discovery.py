@@ -10,8 +10,15 @@ from typing import NamedTuple
 from bids_idgcn.errors import DatasetError, NoMatchError, UsageError, listing
 from bids_idgcn.io.atlas import PACKAGED_SPACES, AtlasSource
 from bids_idgcn.io.filters import EntityFilter
-from bids_idgcn.io.locate import RUN_FMRIPREP, is_image, is_series
-from bids_idgcn.io.names import VARIANT_KEYS, File, functional_folders, subfolders
+from bids_idgcn.io.locate import RUN_FMRIPREP, description, is_image, is_series, made_by_this_app
+from bids_idgcn.io.names import (
+    VARIANT_KEYS,
+    File,
+    functional_folders,
+    misnamed,
+    names_in,
+    subfolders,
+)
 from bids_idgcn.records import Dataset, Visit
 from bids_idgcn.settings import SelectionSettings
 
@@ -43,6 +50,7 @@ def discover(
     """Select runs. Of several versions of a run, one with the ``preferred`` entities is taken."""
     people = _choose_people(datasets, selection.participant_label)
     found = [item for name, person in people.items() for item in _readable(name, person)]
+    _name_the_misnamed(datasets, people, everyone=not selection.participant_label)
     if not found:
         raise NoMatchError(
             f"{listing(people)}: no preprocessed BOLD image in a template's space, and no parcel "
@@ -57,6 +65,7 @@ def discover(
     narrowed = selection.session_id or selection.bids_filter_file
     if not narrowed and (idle := people.keys() - {item.visit.participant_id for item in chosen}):
         logger.warning("No run to read for %s.", listing(sorted(idle)))
+    _check_one_template(chosen)
     return _without_concatenations(chosen)
 
 
@@ -102,6 +111,18 @@ def _choose_people(datasets: tuple[Dataset, ...], labels: tuple[str, ...]) -> di
             f"There are: {listing(people)}."
         )
     return {name: people[name] for name in sorted(chosen)}
+
+
+def _name_the_misnamed(
+    datasets: tuple[Dataset, ...], people: Mapping[str, _Person], *, everyone: bool
+) -> None:
+    folders = [person.dataset.root / person.source_id for person in people.values()]
+    if everyone:
+        folders = [d.root / n for d in datasets for n in names_in(d.root) if n.startswith("sub-")]
+    if paths := [path for folder in folders for path in misnamed(folder)]:
+        logger.warning(
+            "Left out, as a BIDS label holds only letters and digits: %s.", listing(paths, 4)
+        )
 
 
 def _readable(participant_id: str, person: _Person) -> Iterable[Found]:
@@ -186,6 +207,17 @@ def _in_atlas_space(found: list[Found], atlas: AtlasSource, asked: str | None) -
     return fitting
 
 
+def _check_one_template(chosen: list[Found]) -> None:
+    """One label image cannot fit two templates, unless both are versions of MNI152."""
+    images = [item for item in chosen if is_image(item.file)]
+    spaces = {item.file.entities["space"].lower() for item in images}
+    if len({"mni152" if space.startswith("mni152") else space for space in spaces}) > 1:
+        raise UsageError(
+            f"The images are in several templates: {_values(images, 'space')}. "
+            + _how_to_choose("space", None)
+        )
+
+
 def _one_version(versions: list[Found], atlas: AtlasSource, preferred: Mapping[str, str]) -> Found:
     if len(versions) == 1:
         return versions[0]
@@ -229,6 +261,14 @@ def _without_concatenations(chosen: list[Found]) -> list[Found]:
         for dropped in (("run",), ("run", "dir"))
         if any(key in item.file.entities for key in dropped)
     }
-    return [
-        item for item in chosen if is_image(item.file) or (item.visit, item.file.run) not in joined
-    ]
+    repeated = dict.fromkeys(
+        item
+        for item in chosen
+        if (item.visit, item.file.run) in joined
+        and is_series(item.file)
+        and not made_by_this_app(description(item.visit.dataset.root))
+    )
+    if repeated:
+        names = listing((item.file.name for item in repeated), 3)
+        logger.info("Left out, as the numbered runs joined together: %s.", names)
+    return [item for item in chosen if item not in repeated]

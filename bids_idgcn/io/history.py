@@ -71,6 +71,16 @@ def read_history(file: File, metadata: dict[str, Any]) -> History:
     )
 
 
+def preparation(file: File, metadata: dict[str, Any]) -> str:
+    """An earlier tool's name for its denoising, or nothing if it gives none."""
+    parameters = metadata.get("NuisanceParameters")
+    if isinstance(parameters, dict):
+        parameters = parameters.get("name", "a configuration of its own")
+    desc = file.entities.get("desc", "preproc")
+    names = parameters, file.entities.get("reg"), None if desc in ("preproc", "denoised") else desc
+    return " ".join(str(name) for name in names if name)
+
+
 def repetition_time(file: File, history: History, header: float | None = None) -> float:
     """The sidecar's repetition time, or else the image header's, in seconds."""
     shortest, longest = PLAUSIBLE_REPETITION_TIMES

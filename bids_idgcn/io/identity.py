@@ -1,11 +1,18 @@
-"""Telling datasets apart by their content, since their names and participant ids repeat."""
+"""Telling datasets and people apart by their content, since names and participant ids repeat."""
 
 import hashlib
 from contextlib import suppress
 from pathlib import Path
 
+from bids_idgcn.errors import DataError
+from bids_idgcn.io.locate import is_image, is_series
+from bids_idgcn.io.names import functional_folders
+from bids_idgcn.io.sources import content_digest
+from bids_idgcn.records import Visit
+
 _BYTES = 2**20
 _PARTICIPANTS = 16
+_SMALLEST_RUN_BYTES = 1024
 
 
 def dataset_digests(root: Path) -> list[str]:
@@ -21,6 +28,18 @@ def dataset_digests(root: Path) -> list[str]:
         # There may be no such file, or only a link whose content was never fetched.
         with suppress(OSError, ValueError), min(files).open("rb") as file:
             digests.append(_digest(participant.name.encode() + file.read(_BYTES)))
+    return digests
+
+
+def file_digests(visit: Visit) -> list[str]:
+    """Digests of all of a person's functional data, whichever visits and runs are selected."""
+    digests = []
+    for files in functional_folders(visit.dataset.root / visit.source_id):
+        for file in filter(lambda file: is_image(file) or is_series(file), files):
+            # What a failed job leaves of a file can be the same for everyone.
+            with suppress(OSError, DataError):
+                if file.path.stat().st_size >= _SMALLEST_RUN_BYTES:
+                    digests.append(content_digest(file.path).hex()[:16])
     return digests
 
 

@@ -23,6 +23,7 @@ VARIANT_KEYS = frozenset(
 )
 # giga_connectome writes strategies such as "Scrubbing.2+gsr" into its labels.
 _NAME = re.compile(r"((?:[a-z]+-[A-Za-z0-9+.-]+_)*)([A-Za-z0-9]+)(\.[A-Za-z0-9.]+)")
+_RUN = re.compile(r"sub-.*_(?:desc-preproc_bold\.nii(?:\.gz)?|(?<!confounds_)timeseries\.tsv)")
 _FOLDER = re.compile(r"(?:sub|ses)-[A-Za-z0-9+]+")
 
 
@@ -77,6 +78,18 @@ def files_in(folder: Path) -> list[File]:
 def subfolders(folder: Path, key: str) -> list[str]:
     """The names of the ``sub-`` or ``ses-`` folders, which leaves out ``sub-01.html``."""
     return [name for name in names_in(folder) if name.startswith(key) and _FOLDER.fullmatch(name)]
+
+
+def misnamed(participant: Path) -> list[Path]:
+    """Folders and runs that are passed over because their names break the rules of BIDS."""
+    if not _FOLDER.fullmatch(participant.name):
+        return [participant] * participant.is_dir()
+    visits = [name for name in names_in(participant) if name.startswith("ses-")]
+    found = [participant / name for name in visits if not _FOLDER.fullmatch(name)]
+    for func in (participant / visit / "func" for visit in ["", *subfolders(participant, "ses")]):
+        runs = filter(_RUN.fullmatch, names_in(func))
+        found += [func / name for name in runs if not _NAME.fullmatch(name)]
+    return found
 
 
 def functional_folders(participant: Path) -> Iterator[list[File]]:

@@ -10,9 +10,8 @@ from bids_idgcn.atomic import write_text
 from bids_idgcn.errors import DataError
 from bids_idgcn.io.names import read_text
 from bids_idgcn.limits import MAX_VOLUMES
-from bids_idgcn.records import Array
+from bids_idgcn.records import MISSING, Array
 
-MISSING = "n/a"
 NODE = "Node"
 
 
@@ -38,15 +37,15 @@ def read_numbers(path: Path) -> tuple[list[str], Array]:
     return header, np.array([_cells(path, number, line, header) for number, line in rows])
 
 
-def write_numbers(path: Path, names: Sequence[str], values: Array, *, nodes: bool = False) -> None:
-    """Write a column for each name. With ``nodes``, a first column names the rows as well."""
+def write_numbers(path: Path, names: Sequence[str], values: Array, *, nodes: bool = False) -> int:
+    """Write a column for each name, and return the size. With ``nodes``, rows are named too."""
     form = "\t".join(["%.7g"] * values.shape[1])
     rows = [(form % tuple(row)).replace("nan", MISSING) for row in values.tolist()]
     header = "\t".join(names)
     if nodes:
         header = f"{NODE}\t{header}"
         rows = [f"{name}\t{row}" for name, row in zip(names, rows, strict=True)]
-    write_text(path, "\n".join([header, *rows, ""]))
+    return write_text(path, "\n".join([header, *rows, ""]))
 
 
 def read_upper_triangle(path: Path, regions: int) -> Array:

@@ -21,6 +21,7 @@ class Parcels:
     ----------
     series : (volumes, regions)
         Means of the valid voxels: those in the mask that are finite throughout and not constant.
+        An empty volume, all zeros or NaN, is a row of NaN.
     coverage : (regions,)
         The share of each region that is valid, counting what lies outside the field of view.
     mean_image, regions : (x, y, z)
@@ -52,8 +53,9 @@ def parcel_means(bold: Bold, atlas: Path, digest: str, mask: Path | None, kept: 
         valid = inside.ravel(order="F")[placement.voxels] > 0
     # Dropping voxels that are NaN from the start usually spares the second pass below.
     for _, volume in bold.stream(kept):
-        valid &= np.isfinite(volume[placement.voxels])
-        break
+        if not _is_empty(bold, values := volume[placement.voxels]):
+            valid &= np.isfinite(values)
+            break
 
     voxels, members = placement.voxels[valid], placement.members[valid]
     sums, low, high, mean_image = _sum(bold, kept, voxels, members, count)
@@ -73,6 +75,15 @@ def parcel_means(bold: Bold, atlas: Path, digest: str, mask: Path | None, kept: 
     )
 
 
+def _is_empty(bold: Bold, values: Array) -> bool:
+    """Whether all are zero or NaN. A sparse sample settles that for nearly every volume."""
+    rounding = abs(bold.slope) / 2 if bold.intercept else 0
+    return not any(
+        (np.abs(part * bold.slope + bold.intercept) > rounding).any()
+        for part in (values[::101], values)
+    )
+
+
 def _sum(
     bold: Bold, kept: Array, voxels: Array, members: Array, count: int
 ) -> tuple[Array, Array, Array, Array]:
@@ -82,11 +93,14 @@ def _sum(
     numbers = np.flatnonzero(kept)
     previewed = set(numbers[:: 1 + len(numbers) // PREVIEW_VOLUMES].tolist())
     total = np.zeros(np.prod(bold.grid.shape), dtype=np.float32)
-    low = high = np.zeros(len(voxels))
+    low = high = nothing = np.zeros(len(voxels))
     with np.errstate(invalid="ignore", over="ignore"):
         for number, volume in bold.stream(kept):
             values = volume.take(voxels)
-            if number == numbers[0]:
+            if _is_empty(bold, values):
+                previewed.discard(number)
+                continue
+            if low is nothing:
                 low, high = values.copy(), values.copy()
             np.minimum(low, values, out=low)
             np.maximum(high, values, out=high)

@@ -14,12 +14,15 @@ from bids_idgcn.records import Array, Atlas
 def read_parcel_series(path: Path, atlas: Atlas, *, by_position: bool) -> Array:
     """Read (volumes, regions) in the atlas's order.
 
-    A row of missing values is a censored volume. A column that is missing or constant is an
-    uncovered region. ``by_position`` allows columns numbered from 0, which say nothing about their
-    atlas.
+    A row of missing values or zeros is a censored volume. A column that is missing or constant is
+    an uncovered region. ``by_position`` allows columns numbered from 0, which say nothing about
+    their atlas.
     """
     header, values = read_numbers(path)
     series = values[:, _columns(path, header, atlas, by_position)]
+    # AFNI and others write a censored volume as zeros, which would swamp every correlation.
+    if (blank := ~np.nan_to_num(series).any(axis=1)).sum() < len(series):
+        series[blank] = np.nan
     missing = np.isnan(series)
     kept, present = ~missing.all(axis=1), ~missing.all(axis=0)
     if (holes := np.argwhere(~np.isfinite(series) & np.outer(kept, present))).size:
@@ -31,9 +34,18 @@ def read_parcel_series(path: Path, atlas: Atlas, *, by_position: bool) -> Array:
     return series
 
 
-def _columns(path: Path, header: list[str], atlas: Atlas, by_position: bool) -> list[int]:
+def is_numbered(path: Path) -> bool:
+    """Whether the columns have numbers for names, which fit any atlas of that size."""
+    return all(_plain(name).isdecimal() for name in read_numbers(path)[0])
+
+
+def _plain(name: str) -> str:
     # Spreadsheets and pandas write the label 10 as 10.0, and AFNI as #10.
-    header = [name.removeprefix("#").removesuffix(".0") for name in header]
+    return name.removeprefix("#").removesuffix(".0")
+
+
+def _columns(path: Path, header: list[str], atlas: Atlas, by_position: bool) -> list[int]:
+    header = list(map(_plain, header))
     spellings = [atlas.names, [str(label) for label in atlas.labels]]
     if by_position:
         spellings.append([str(position) for position in range(len(atlas))])

@@ -75,6 +75,8 @@ def _from_image(source: Source, recipe: Recipe, atlas: AtlasSource) -> Signals:
     kept = _kept(source, recipe, bold.volumes, dummies, displacement)
     image = atlas.image(source.file.entities["space"])
     parcels = parcel_means(bold, image, atlas.digest, source.mask, kept)
+    if (present := usable(parcels.series)[0]).any():
+        kept &= present
     return Signals(
         np.where(parcels.coverage >= recipe.min_coverage, parcels.series, np.nan)[dummies:],
         kept[dummies:],

@@ -2,12 +2,14 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from bids_idgcn.connectivity.recipe import Recipe
 from bids_idgcn.errors import DataError
 from bids_idgcn.io.discovery import Found
-from bids_idgcn.io.history import History, read_history
+from bids_idgcn.io.history import History, preparation, read_history
 from bids_idgcn.io.locate import NIFTI, is_image
 from bids_idgcn.io.names import File, Sidecars, companion, read_json
 from bids_idgcn.records import Atlas, Processing, Visit
@@ -21,6 +23,7 @@ class Source:
     """One run to extract. ``problem`` says why it cannot be, where that is known already.
 
     ``motion`` and ``outliers`` are XCP-D's tables, which have a row for each acquired volume.
+    ``prepared`` names how an earlier tool denoised the run, as far as it says.
     """
 
     visit: Visit
@@ -31,6 +34,7 @@ class Source:
     motion: Path | None = None
     outliers: Path | None = None
     problem: str | None = None
+    prepared: str = ""
 
     @property
     def is_image(self) -> bool:
@@ -71,7 +75,7 @@ class Source:
             paths.append(sidecar)
         digest = hashlib.sha256(f"{settings}{self.history}{self.file.name}".encode())
         for path in paths:
-            digest.update(_content_digest(path))
+            digest.update(content_digest(path))
         return digest.hexdigest()[:32]
 
 
@@ -101,14 +105,18 @@ def resolve(found: Found, sidecars: Sidecars) -> Source:
     except DataError as error:
         return Source(found.visit, file, History(Processing(None, None)), problem=str(error))
 
-    table = (".tsv",)
+    table, prepared = (".tsv",), preparation(file, metadata)
     if not is_image(file):
+        if record := beside("quality", extension=(".json",)):  # this app's own output
+            with suppress(ValueError, KeyError, TypeError):
+                prepared += Recipe(**read_json(record)["Settings"]).censoring()
         return Source(
             found.visit,
             file,
             history,
             motion=beside("motion", extension=table, desc=(None, "filtered")),
             outliers=beside("outliers", extension=table),
+            prepared=prepared,
         )
     denoised = history.processing.nuisance_regression
     confounds = beside("timeseries", "regressors", extension=table, desc=("confounds",))
@@ -120,10 +128,11 @@ def resolve(found: Found, sidecars: Sidecars) -> Source:
             "mask", extension=NIFTI, desc=("brain", "bold"), space=(file.entities["space"],)
         ),
         confounds=None if denoised else confounds,
+        prepared=prepared if denoised else "",
     )
 
 
-def _content_digest(path: Path) -> bytes:
+def content_digest(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             if path.suffix != ".gz":

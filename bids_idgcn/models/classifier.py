@@ -99,8 +99,7 @@ class IDGCNClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, cohort: Cohort, y: ArrayLike) -> Self:
         """Train on the samples whose ``y`` is not missing. The greater label is positive."""
-        if not isinstance(cohort, Cohort):
-            raise DataError(f"Expected a Cohort from load_cohort, not {type(cohort).__name__}.")
+        _check_is_cohort(cohort)
         if self.random_state is None:
             raise UsageError("random_state must be an integer, so that a fit can be repeated.")
         y = np.asarray(y)
@@ -185,6 +184,7 @@ class IDGCNClassifier(ClassifierMixin, BaseEstimator):
 
     def inputs(self, cohort: Cohort) -> Inputs:
         """The cohort as the tensors that the network reads."""
+        _check_is_cohort(cohort)
         check_atlas(self._model.atlas, cohort.atlas)
         check_processing(self.origin_.processing, cohort.processing)
         if not len(cohort):
@@ -224,6 +224,11 @@ class IDGCNClassifier(ClassifierMixin, BaseEstimator):
     def _log_odds(self, cohort: Cohort) -> Array:
         with single_threaded():
             return self._model.log_odds(self.inputs(cohort))
+
+
+def _check_is_cohort(given: object) -> None:
+    if not isinstance(given, Cohort):
+        raise DataError(f"Expected a Cohort from load_cohort, not {type(given).__name__}.")
 
 
 def fit_classifiers(jobs: Sequence[tuple[IDGCNClassifier, TrainingSet]], workers: int = 1) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from bids_idgcn.connectivity.recipe import COSINE_HIGH_PASS
 from bids_idgcn.errors import DataError, UsageError, listing
 from bids_idgcn.records import Atlas, Processing
 
@@ -61,7 +62,15 @@ def processing_doubts(trained: Processing | None, given: Processing | None) -> l
             "It is not recorded whether both the model's series and these had global signal "
             "regression. State it as GlobalSignalRegression in their sidecars."
         )
-    if trained.low_pass != given.low_pass:
-        limits = [f"{p.low_pass:g} Hz" if p.low_pass else "none" for p in (trained, given)]
-        doubts.append(f"The model's series had low-pass {limits[0]}, and these have {limits[1]}.")
+    differs = {
+        "low-pass": trained.low_pass != given.low_pass,
+        # Every strategy removes the slowest drifts, whether or not a high-pass is recorded.
+        "high-pass": len({max(p.high_pass or 0, COSINE_HIGH_PASS) for p in (trained, given)}) > 1,
+        "strategy": bool(trained.strategy and given.strategy)
+        and trained.strategy != given.strategy,
+        "fd-thresh": trained.fd_thresh not in (None, given.fd_thresh),
+    }
+    for name in filter(differs.__getitem__, differs):
+        had, have = (getattr(p, name.replace("-", "_")) or "none" for p in (trained, given))
+        doubts.append(f"The model's series had {name} {had}, and these have {have}.")
     return doubts

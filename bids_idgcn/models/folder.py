@@ -11,7 +11,7 @@ from bids_idgcn.atomic import write_bytes, write_json
 from bids_idgcn.errors import DataError, MissingInputError
 from bids_idgcn.records import Classes, Cohort, Processing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DESCRIPTION, ARRAYS = "model.json", "model.safetensors"
 
 

@@ -1,4 +1,4 @@
-"""Recognising a training participant by their connectivity, with no id and no matrix stored."""
+"""Recognising a training participant by their data, with no id and no matrix stored."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -17,6 +17,7 @@ _EDGES_IN_BIT = 32
 # Cosines: different people in ABIDE reach 0.41, and its duplicated scans 0.84 or more.
 _LOWEST_LIMIT = 0.6
 _STRANGER_RANK = 6
+_CHANCE_SDS = 6  # Between strangers, a cosine has an SD of 1 / sqrt(edges).
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,22 +33,29 @@ class Membership:
         The training samples' mean correlation and mean tangent vector.
     sketches : (samples, bits / 8) uint8
         Sorted by value, so that their order says nothing.
+    files : (digests,) uint64 or None
+        Of all the participants' functional files, so that their other visits are known too.
     """
 
     reference: Array
     mean: Array
     sketches: Array
+    files: Array | None = None
 
     @classmethod
     def fit(cls, training: TrainingSet) -> Self:
         mean = observed_mean(training.tangent, training.weights)
         sketches = _sketch(training.tangent - mean)
-        return cls(training.mean_correlation, mean, np.unique(sketches, axis=0))
+        files = np.unique(_files(training.cohort)[1])
+        return cls(training.mean_correlation, mean, np.unique(sketches, axis=0), files)
 
     def contains(self, cohort: Cohort) -> Array:
         """Whether each sample matches a training sample."""
         sketches = _sketch(tangent_vectors(cohort, self.reference) - self.mean)
-        return np.isin(np.arange(len(cohort)), _matches(sketches, self.sketches)[0])
+        rows, files = _files(cohort)
+        shared = rows[np.isin(files, () if self.files is None else self.files)]
+        alike = _matches(sketches, self.sketches, len(self.mean))[0]
+        return np.isin(np.arange(len(cohort)), [*alike, *shared])
 
 
 def join_duplicates(cohort: Cohort, workers: int = 1) -> tuple[Cohort, list[tuple[int, int]]]:
@@ -60,7 +68,7 @@ def join_duplicates(cohort: Cohort, workers: int = 1) -> tuple[Cohort, list[tupl
     vectors = tangent_vectors(cohort, observed_mean(cohort.correlation, weights), workers)
     vectors -= observed_mean(vectors, weights)
     sketches = _sketch(vectors)
-    pairs = _matches(sketches, sketches)
+    pairs = _matches(sketches, sketches, vectors.shape[1])
     first, second = np.unique(np.hstack([pairs, pairs[::-1]]), axis=1)
     apart = persons[first] != persons[second]
     names, family = np.unique(cohort.families, return_inverse=True)
@@ -71,17 +79,25 @@ def join_duplicates(cohort: Cohort, workers: int = 1) -> tuple[Cohort, list[tupl
     return replace(cohort, samples=samples), list(zip(first[apart], second[apart], strict=True))
 
 
-def _matches(first: Array, second: Array) -> Array:
+def _files(cohort: Cohort) -> tuple[Array, Array]:
+    """The row of each file digest, and the digests."""
+    by_row = [text.split() for text in cohort.samples.get("files", [""] * len(cohort))]
+    digests = np.array([int(text, 16) for own in by_row for text in own], dtype=np.uint64)
+    return np.repeat(np.arange(len(cohort)), list(map(len, by_row))), digests
+
+
+def _matches(first: Array, second: Array, edges: int) -> Array:
     """The rows of each pair of matching sketches: (2, pairs).
 
     With few regions, or within a very distinct site, strangers look alike too. A match must
     therefore stand well clear of that sample's own next-best matches.
     """
+    lowest = np.clip(_CHANCE_SDS / np.sqrt(edges), _LOWEST_LIMIT, 0.9999)
     pairs, rank = [], min(_STRANGER_RANK, len(second))
     for rows in blocks(len(first), len(second), budget=2**23):
         cosines = _cosines(first[rows], second)
         stranger = np.partition(cosines, -rank, axis=1)[:, [-rank]]
-        limit = np.maximum(_LOWEST_LIMIT, (1 + stranger) / 2)
+        limit = np.maximum(lowest, (1 + stranger) / 2)
         pairs.append(np.argwhere(cosines >= limit) + np.array([rows.start, 0]))
     return np.concatenate(pairs).T
 

@@ -8,7 +8,7 @@ from bids_idgcn.records import Processing
 from bids_idgcn.report import citations as cite
 from bids_idgcn.report import lookup
 from bids_idgcn.report.summary import synthetic_notice
-from bids_idgcn.report.wording import count, listing, number
+from bids_idgcn.report.wording import count, in_words, number
 from bids_idgcn.results import MAIN, REFERENCES, Results
 
 _SCREENING = {
@@ -78,7 +78,9 @@ def _processing(processing: Processing) -> Iterator[str]:
         )
     else:
         known = [f"{'with' if v else 'without'} {k}" for k, v in done.items() if v is not None]
-        yield f"They arrived already processed{', ' if known else ''}{listing(known)}."
+        yield f"They arrived already processed{', ' if known else ''}{in_words(known)}."
+    if processing.fd_thresh:
+        yield f"Volumes displaced by more than {processing.fd_thresh:g} mm were censored."
     high, low = processing.high_pass, processing.low_pass
     if high and low:
         yield f"They were band-pass filtered at {high:.3g}–{low:.3g} Hz."
@@ -184,12 +186,12 @@ def _evaluation(results: Results) -> Iterator[str]:
     ]
     references = {
         "tangent-ridge": f"ridge regression on tangent-space connectivity ({cite.TANGENT})",
-        "confounds": f"logistic regression on confounds alone ({listing(confounds)})",
+        "confounds": f"logistic regression on confounds alone ({in_words(confounds)})",
     }
     if used := [references[method] for method in REFERENCES if method in methods]:
-        yield f"For reference, the same folds scored {listing(used)}."
+        yield f"For reference, the same folds scored {in_words(used)}."
     if others := [lookup.method_name(m) for m in methods if m not in (MAIN, *REFERENCES)]:
-        yield f"They also scored {listing(others, most=len(others))}."
+        yield f"They also scored {in_words(others, most=len(others))}."
     means = lookup.headline_scope(results) == "fold-mean"
     yield f"Headline scores {'are means over folds' if means else 'pool the test folds'}."
     yield (

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from bids_idgcn.report import cohort_tables, edge_tables, lookup, score_tables
 from bids_idgcn.report.blocks import Block, Paragraph, Picture, Section
 from bids_idgcn.report.summary import at_chance
-from bids_idgcn.report.wording import count, listing, number
+from bids_idgcn.report.wording import count, in_words, number
 from bids_idgcn.results import Results
 
 _Blocks = list[Block | None]
@@ -70,7 +70,7 @@ def _predictions(results: Results, pictures: Mapping[str, Picture]) -> _Blocks:
         trained += f" on {count(model['participants'], 'participant')}"
     sites = [str(site) for site in model.get("sites") or ()]
     if sites:
-        trained += f" from {listing(sites) if len(sites) < 4 else count(len(sites), 'site')}"
+        trained += f" from {in_words(sites) if len(sites) < 4 else count(len(sites), 'site')}"
     return [
         Paragraph(
             f"{trained}. It predicts {results.classes.positive} above a probability of "

@@ -6,7 +6,7 @@ import pandas as pd
 
 from bids_idgcn.report import lookup
 from bids_idgcn.report.lookup import CHANCE, SIGNIFICANCE, Estimate, flag, people
-from bids_idgcn.report.wording import count, listing, number, p_clause
+from bids_idgcn.report.wording import count, in_words, number, p_clause
 from bids_idgcn.results import Results
 
 NOT_A_DIAGNOSIS = (
@@ -84,7 +84,7 @@ def _application(results: Results) -> list[Finding]:
         if len(rows) > people(rows):
             who = f"{len(rows):,} visits of {who}"
         calls = [f"{n} for {(rows['prediction'] == n).sum():,}" for n in results.classes[::-1]]
-        opening = f"The model was applied to {who}. It predicts {listing(calls)}."
+        opening = f"The model was applied to {who}. It predicts {in_words(calls)}."
     found = [Finding(opening)]
     if known := people(rows[flag(rows, "in_training")]):
         verb = "was" if known == 1 else "were"
@@ -96,7 +96,7 @@ def _application(results: Results) -> list[Finding]:
     if unseen := sorted(rows.loc[~flag(rows, "site_seen"), "site"].astype(str).unique()):
         text = (
             f"The model has not seen {'site' if len(unseen) == 1 else 'the sites'} "
-            f"{listing(unseen)}, and uses its mean site effect there. Probabilities can be "
+            f"{in_words(unseen)}, and uses its mean site effect there. Probabilities can be "
             "shifted at a new site."
         )
         found.append(Finding(text, warning=True))

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-MISSING = "n/a"
+from bids_idgcn.records import MISSING
 
 
 def number(value: Any, spec: str = ".2f") -> str:
@@ -44,7 +44,7 @@ def count(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
 
 
-def listing(items: Iterable[str], most: int = 6) -> str:
+def in_words(items: Iterable[str], most: int = 6) -> str:
     """``a, b and c``; a long list ends with how many more there are."""
     words = list(items)
     if len(words) > most:

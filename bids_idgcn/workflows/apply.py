@@ -42,8 +42,9 @@ def run(settings: Settings) -> None:
 
     loaded = study.load()
     check_processing(origin.processing, loaded.cohort.processing)
+    results = _results(model, study, loaded, folder.path.name)
     folder.claim(record | {"Data": loaded.data})
-    analysis.publish(_results(model, study, loaded, folder.path.name), folder.path)
+    analysis.publish(results, folder.path)
 
 
 def _check_site_map(model: IDGCNClassifier, study: Study) -> None:

@@ -1,7 +1,7 @@
 """From a study on disk to a cohort: one sample for each visit, with its phenotypes."""
 
 import logging
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,15 +11,16 @@ import numpy as np
 import pandas as pd
 
 from bids_idgcn.connectivity.edges import weighted_observed
-from bids_idgcn.errors import DataError, listing
+from bids_idgcn.errors import DataError, NoMatchError, UsageError, listing
 from bids_idgcn.io.analysis import digest
-from bids_idgcn.io.identity import dataset_digests
+from bids_idgcn.io.identity import dataset_digests, file_digests
 from bids_idgcn.io.phenotypes import Phenotypes, read_phenotypes
 from bids_idgcn.models.devices import single_threaded
 from bids_idgcn.models.membership import join_duplicates
 from bids_idgcn.records import Classes, Cohort, Processing, Run, Visit
 from bids_idgcn.settings import Settings
 from bids_idgcn.workflows.participant import Plan, extract, plan_extraction
+from bids_idgcn.workflows.pooling import differences, one_processing
 from bids_idgcn.workflows.workers import cpus, parallel_map, worker_count
 
 logger = logging.getLogger(__name__)
@@ -36,6 +37,11 @@ def load_cohort(bids_dir: str | Path, output_dir: str | Path, **options: Any) ->
         The selection, extraction and phenotype options of the command line, with underscores.
     """
     settings = Settings.from_options(Path(bids_dir), Path(output_dir), "group", **options)
+    idle = {*settings.model.given(), *settings.evaluation.given(), *options.keys() & {"shard"}}
+    if idle:
+        raise UsageError(f"load_cohort has no use for {listing(sorted(idle))}.")
+    if options.get("participant_label") is not None and not settings.selection.participant_label:
+        raise NoMatchError("participant_label is empty. Leave it out to take everyone.")
     return Study.find(settings, need_labels=False).load_for_training().cohort
 
 
@@ -103,7 +109,8 @@ class Study:
             visit_name(visit): digest([(run.fingerprint, not run.exclusion) for run in own])
             for visit, own in by_visit.items()
         }
-        return Loaded(self._cohort(usable), self._exclusions(runs, usable), data, _unlike(runs))
+        doubts = differences(self.plan.sources, runs)
+        return Loaded(self._cohort(usable), self._exclusions(runs, usable), data, doubts)
 
     def load_for_training(self) -> Loaded:
         """As ``load``, with duplicated scans kept on one side of every split."""
@@ -122,7 +129,7 @@ class Study:
     def _cohort(self, usable: dict[Visit, list[Run]]) -> Cohort:
         groups = [own for own in usable.values() if own]
         runs = [run for own in groups for run in own]
-        processing = _one_processing(runs)
+        processing = one_processing(runs)
         workers = min(worker_count(self.settings.running), 1 + len(runs) // _RUNS_WORTH_A_WORKER)
         read = parallel_map(
             self.plan.derivatives.read_edges, runs, workers=workers, description="Reading"
@@ -146,6 +153,7 @@ class Study:
             repetition_time=repetition_time,
             mean_fd=np.where(np.isnan(motion), samples["mean_fd"], motion),
             dataset=[digests[own[0].visit.dataset] for own in groups],
+            files=[" ".join(file_digests(own[0].visit)) for own in groups],
         )
         synthetic = any(dataset.synthetic for dataset in self.plan.datasets)
         atlas, classes = self.plan.atlas, self.phenotypes.classes
@@ -195,44 +203,3 @@ def _exclusion_table(rows: Sequence[dict[Any, Any]], classes: Classes | None) ->
             "In the exclusions as %s: %s", stage, listing(own["participant_id"].unique())
         )
     return table.assign(label=table["label"].map(dict(enumerate(classes or ()))))
-
-
-def _unlike(runs: Sequence[Run]) -> list[str]:
-    """Sentences on smaller differences in preparation, which a model could still learn."""
-    sentences = []
-    for step, name in (
-        ("high_pass", "high-pass"),
-        ("low_pass", "low-pass"),
-        ("global_signal_regression", "recorded global signal regression"),
-    ):
-        counts = Counter(
-            getattr(r.processing, step) for r in runs if r.processing and not r.exclusion
-        )
-        if len(counts) > 1:
-            shown = listing(
-                f"{n} with {'none' if v is None else v}" for v, n in counts.most_common()
-            )
-            sentences.append(
-                f"Runs differ in their {name} ({shown}). If that follows the diagnosis, the model "
-                "can learn it."
-            )
-    return sentences
-
-
-def _one_processing(runs: Sequence[Run]) -> Processing | None:
-    """Runs that were prepared in ways that shift every edge must not be pooled."""
-    examples = {run.processing: run.name for run in reversed(runs) if run.processing}
-    states: dict[str, Any] = {}
-    for step, name in (
-        ("nuisance_regression", "nuisance regression"),
-        ("global_signal_regression", "global signal regression"),
-    ):
-        known = {getattr(p, step): run for p, run in examples.items()}
-        if True in known and False in known:
-            raise DataError(
-                f"{known[True]} had {name} but {known[False]} did not, so they cannot be pooled. "
-                "Choose inputs or a --denoise-strategy that treat everyone alike."
-            )
-        states[step] = None if None in known else next(iter(known), None)
-    commonest = Counter(run.processing for run in runs if run.processing).most_common(1)
-    return replace(commonest[0][0], **states) if commonest else None

@@ -33,6 +33,10 @@ def fingerprint(source: Source, extraction: Extraction) -> str:
     return source.fingerprint(f"{METHOD_VERSION}{recipe}{extraction.atlas_digest}")
 
 
+def outcome(source: Source, recipe: Recipe) -> Processing:
+    return recipe.for_run(denoised=source.denoised).outcome(source.history.processing)
+
+
 def denoised(signals: Signals, source: Source, recipe: Recipe) -> Array:
     band = below_nyquist(recipe.filter(source.history.processing), signals.repetition_time)
     regressors = np.reshape(list(signals.regressors.values()), (-1, len(signals.kept))).T

@@ -1,7 +1,7 @@
 """The participant level: series, correlation and variability for every selected run."""
 
 import logging
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -15,9 +15,10 @@ from bids_idgcn.models.folder import Origin, read_folder
 from bids_idgcn.records import Run
 from bids_idgcn.report.quality import participant_page
 from bids_idgcn.settings import Settings
-from bids_idgcn.workflows.extraction import extract_run, fingerprint
+from bids_idgcn.workflows.extraction import extract_run, fingerprint, outcome
 from bids_idgcn.workflows.ownership import check_content, check_origin
 from bids_idgcn.workflows.plan import Plan, plan_extraction
+from bids_idgcn.workflows.pooling import differences
 from bids_idgcn.workflows.workers import parallel_map, worker_count
 
 __all__ = ["Plan", "extract", "plan_extraction", "run"]
@@ -70,10 +71,10 @@ def extract(plan: Plan) -> list[Run]:
         description="Extracting",
     )
     noted = defaultdict(list)
-    for index, (outcome, notes) in zip(stale, results, strict=True):
-        runs[index] = replace(outcome, visit=runs[index].visit)
+    for index, (done, notes) in zip(stale, results, strict=True):
+        runs[index] = replace(done, visit=runs[index].visit)
         for note in notes:
-            noted[note].append(outcome.name)
+            noted[note].append(done.name)
 
     # Results are outdated only if their input was read and has changed. An input that is out of
     # reach, on a lost mount or dropped by DataLad, leaves them as they are.
@@ -84,6 +85,8 @@ def extract(plan: Plan) -> list[Run]:
     for note, names in noted.items():
         logger.warning("%s: %s.", listing(names, 3), note)
     _summarise(runs)
+    for sentence in differences(plan.sources, runs):
+        logger.warning("%s", sentence)
     return runs
 
 
@@ -98,7 +101,9 @@ def _check(plan: Plan, source: Source) -> _Checked:
     except DataError as error:
         return _Checked(replace(run, exclusion=str(error), failed=True), settled=True)
     current = plan.derivatives.current(run, record)
-    return _Checked(current or run, current is not None)
+    if current is None:
+        return _Checked(run, settled=False)
+    return _Checked(replace(current, processing=outcome(source, plan.extraction.recipe)), True)
 
 
 def _write_pages(plan: Plan, changed: set[str]) -> None:
@@ -134,8 +139,3 @@ def _summarise(runs: list[Run]) -> None:
     failed = sum(item.failed for item in runs)
     excluded = len(runs) - len(used) - failed
     logger.info("Runs: %d usable, %d excluded, %d failed.", len(used), excluded, failed)
-    states = Counter(replace(item.processing, strategy=None) for item in used if item.processing)
-    if len(states) > 1:
-        logger.warning(
-            "These runs were not all denoised alike; their _quality.json files say how each was."
-        )

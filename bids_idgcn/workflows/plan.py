@@ -6,17 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from bids_idgcn.connectivity.recipe import Recipe, in_label
-from bids_idgcn.errors import UsageError, listing
+from bids_idgcn.errors import DataError, UsageError, listing
 from bids_idgcn.io.atlas import AtlasSource, load_atlas
 from bids_idgcn.io.derivatives import Derivatives
 from bids_idgcn.io.discovery import discover, shared_variant
 from bids_idgcn.io.extractions import Extraction, atlas_copy, stored_extractions
 from bids_idgcn.io.locate import check_output, locate
 from bids_idgcn.io.names import Sidecars
-from bids_idgcn.io.series import read_parcel_series
+from bids_idgcn.io.series import is_numbered, read_parcel_series
 from bids_idgcn.io.sources import Source, resolve
 from bids_idgcn.records import Atlas, Dataset, Processing, Visit
 from bids_idgcn.settings import RunSettings, Settings
+from bids_idgcn.workflows.extraction import outcome
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +68,8 @@ def plan_extraction(settings: Settings, like: Processing | None = None) -> Plan:
     atlas = load_atlas(atlas_path)
     sources, variant = _sources(settings, datasets, atlas, {})
     denoised = all(source.denoised for source in sources)
+    if "fd_thresh" not in options:
+        recipe = _censoring_where_possible(recipe, sources)
     _check_not_denoised_twice(options, sources)
     if denoised:  # The strategy has no effect, so it must not set two such extractions apart.
         recipe = replace(recipe, denoise_strategy=Recipe.denoise_strategy)
@@ -112,11 +115,25 @@ def _sources(
             source.name,
         ),
     )
-    # Series of another atlas would all fail alike; one message before the work says it better.
-    foreign = [item for item in sources if not (item.is_image or item.names_atlas(atlas.regions))]
-    if foreign and atlas.packaged:
-        read_parcel_series(foreign[0].file.path, atlas.regions, by_position=False)
+    _check_one_atlas(sources, atlas)
     return tuple(sources), shared_variant(found)
+
+
+def _check_one_atlas(sources: list[Source], atlas: AtlasSource) -> None:
+    examples = {item.file.atlas: item for item in reversed(sources) if not item.is_image}
+    if atlas.packaged:
+        # Series of another atlas would all fail alike; one message before the work says it better.
+        for item in examples.values():
+            if not item.names_atlas(atlas.regions):
+                read_parcel_series(item.file.path, atlas.regions, by_position=False)
+    elif len(examples) > 1:
+        numbered = [item.file.name for item in examples.values() if is_numbered(item.file.path)]
+        if len(numbered) > 1:
+            raise DataError(
+                f"{listing(numbered)} name different atlases, and their columns are only numbered, "
+                "so they may be other regions. Choose one atlas with --bids-filter-file, or "
+                "rename the files if they are the same."
+            )
 
 
 def _plan(
@@ -144,7 +161,7 @@ def _adopt(
                 settings.output_dir / stored.atlas_file if stored.atlas_file else None
             )
             sources, _ = _sources(settings, datasets, atlas, stored.variant)
-            if wanted is None or _outcomes(stored.recipe, sources) == _outcomes(wanted, sources):
+            if wanted is None or _acts_as(stored.recipe, wanted, sources):
                 extraction = replace(stored, atlas_digest=atlas.digest)
                 plans.append(_plan(settings, datasets, sources, extraction, atlas))
         candidates = [plan.extraction for plan in plans]
@@ -162,9 +179,17 @@ def _adopt(
     return plans[0] if plans else None
 
 
-def _outcomes(recipe: Recipe, sources: tuple[Source, ...]) -> dict[object, Processing]:
-    states = {(source.denoised, source.history.processing) for source in sources}
-    return {state: recipe.for_run(denoised=state[0]).outcome(state[1]) for state in states}
+def _acts_as(recipe: Recipe, wanted: Recipe, sources: tuple[Source, ...]) -> bool:
+    wanted = _censoring_where_possible(wanted, sources)
+    if wanted.fd_thresh is None:
+        wanted = replace(wanted, fd_thresh=recipe.fd_thresh)
+    return all(outcome(source, recipe) == outcome(source, wanted) for source in sources)
+
+
+def _censoring_where_possible(recipe: Recipe, sources: tuple[Source, ...]) -> Recipe:
+    """A model's censoring needs each volume's displacement; without it, the report says so."""
+    possible = all(source.confounds or source.motion or not source.denoised for source in sources)
+    return recipe if possible else replace(recipe, fd_thresh=None)
 
 
 def _check_not_denoised_twice(options: Mapping[str, Any], sources: tuple[Source, ...]) -> None:

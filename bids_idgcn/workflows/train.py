@@ -33,9 +33,8 @@ def run(settings: Settings) -> None:
     classifier.set_params(device=analysis.announce_device(settings))
     study = Study.find(settings, need_labels=True)
     folds = _given_folds(study)
-    _splits(
-        study.phenotypes.table.dropna(subset="label"), settings, folds
-    )  # fails before long work
+    # Folds that cannot be made are refused before any long work.
+    _splits(study.phenotypes.table.dropna(subset="label"), settings, folds)
     folder = analysis.analysis_folder(settings, settings.model.preset)
     record = analysis.analysis_record(study, _options(settings), folds)
     folder.check(record)
@@ -44,15 +43,19 @@ def run(settings: Settings) -> None:
     cohort = loaded.cohort.labelled()
     splits = _splits(cohort.samples, settings, folds)
     tasks = list_tasks(cohort, splits, settings.evaluation, settings.running.random_seed)
-    work = Work(cohort, classifier, tasks, folder.claim(record | {"Data": loaded.data}))
+    record["Data"] = loaded.data
+    work = Work(cohort, classifier, tasks, folder.claim(record))
     work.do_missing(settings.running)
+    folder.confirm(record)
     if settings.running.shard:
         logger.info("This shard is done. Run the command without --shard to gather the results.")
         return
 
     model = work.final_model()
+    results = _results(study, loaded, Gathered(work), model, folder.path.name)
+    folder.confirm(record)
     model.save(folder.path / "model")
-    analysis.publish(_results(study, loaded, Gathered(work), model, folder.path.name), folder.path)
+    analysis.publish(results, folder.path)
 
 
 def _given_folds(study: Study) -> pd.DataFrame | None:

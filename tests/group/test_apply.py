@@ -45,6 +45,16 @@ def test_membership_goes_by_data_and_not_by_id(trained, other):
     assert score(folder) > 0.9
 
 
+def test_another_visit_of_a_training_participant_is_not_scored(study, other):
+    for number in range(6):  # These scans are nothing like the same people's first ones.
+        first = study.series(number)
+        for path in (other.series(number), other.series(number).with_suffix(".json")):
+            shutil.copy(path, first.with_name(path.name.replace("task-rest", "task-later")))
+    model = study.analyse("--cv", "none", "--participant-label", *FIRST[3:]) / "model"
+    folder = apply(study, model, "--task-id", "later")
+    assert table(folder, "_predictions")["in_training"].tolist() == [False] * 3 + [True] * 3
+
+
 def test_another_datasets_sites_are_unseen_unless_mapped(trained, other):
     plain = table(apply(other, trained[1]), "_predictions")
     mapped = table(apply(other, trained[1], "--site-map", "site1=site2", label="m"), "_predictions")
@@ -90,6 +100,7 @@ def test_a_model_is_not_scored_against_other_classes(trained, other):
 def test_global_signal_regression_must_match(trained, other, capsys):
     for path in other.root.rglob("*_timeseries.json"):
         path.write_text(path.read_text().replace("false", "true"))
+    path.write_text('{"RepetitionTime": 2}')  # One run that does not say hides nothing.
     assert other.run("--model", trained[1]) == 65
     assert "global signal regression" in capsys.readouterr().err
     assert not list(other.out.rglob("*predictions*"))

@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from bids_idgcn.workflows.tasks import Work
 from tests.group.studies import Study, table
 
 pytestmark = pytest.mark.usefixtures("no_report")
@@ -150,3 +151,20 @@ def test_overwriting_keeps_finished_folds_and_drops_outdated_tables(study):
     study.analyse("--compare", "svm", "--overwrite")
     assert done.items() < finished(study).items()
     assert not list(folder.glob("*permutations*"))
+
+
+def test_a_job_whose_folder_was_taken_over_publishes_nothing(study, monkeypatch, capsys):
+    do_missing = Work.do_missing
+
+    def overtaken(work, running):
+        monkeypatch.setattr(Work, "do_missing", do_missing)
+        study.edit(lambda people: people.assign(diagnosis=people["diagnosis"].to_numpy()[::-1]))
+        folder = study.analyse("--cv", "none", "--overwrite", "--random-seed", 1)
+        published.update({path: path.read_bytes() for path in folder.glob("*.*")})
+        do_missing(work, running)
+
+    published = {}
+    monkeypatch.setattr(Work, "do_missing", overtaken)
+    assert study.run("--cv", "none") == 73
+    assert "Another job has taken" in capsys.readouterr().err
+    assert published == {path: path.read_bytes() for path in published}

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from bids_idgcn import IDGCNClassifier, load_cohort
-from bids_idgcn.errors import UsageError
+from bids_idgcn.errors import IDGCNError, UsageError
 from bids_idgcn.evaluation.splits import fold_splits
 from bids_idgcn.results import METHOD_NAMES
 from bids_idgcn.settings import EvaluationSettings
@@ -246,3 +246,22 @@ def test_mistakes_are_refused_before_anything_is_written(study, capsys, options,
     assert study.run(*options) == code
     assert message in capsys.readouterr().err
     assert not study.out.exists()
+
+
+def test_a_site_that_looks_like_a_formula_stays_text(study):
+    study.edit(lambda t: t.replace({"site0": "=1+1", "site1": "-cmd|x", "site2": "-1"}))
+    sites = table(study.analyse("--folds", 2), "_predictions")["site"]
+    assert set(sites) == {"'=1+1", "'-cmd|x", "-1"}
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"participant_label": []}, "is empty"),
+        ({"overwrite": "False"}, "True or False"),
+        ({"shard": "1/2", "folds": 3}, "no use for folds, shard"),
+    ],
+)
+def test_python_options_that_would_mislead_are_refused(tmp_path, options, cause):
+    with pytest.raises(IDGCNError, match=cause):
+        load_cohort(tmp_path, tmp_path / "out", **options)

@@ -177,3 +177,25 @@ def test_another_dataset_does_not_replace_a_participant(study):
     (study.root / "dataset_description.json").write_text(json.dumps({"Name": "Another study"}))
     with pytest.raises(UsageError, match="not sub-01 of Another study"):
         study.extract()
+
+
+def test_one_atlas_is_not_laid_over_two_templates(study):
+    study.add()
+    study.add("sub-02_task-rest", variant="space-MNI152NLin2009cAsym")
+    assert len(study.plan().sources) == 2
+    study.add("sub-03_task-rest", variant="space-MNIPediatricAsym")
+    with pytest.raises(UsageError, match=r"several templates.*--space"):
+        study.plan()
+
+
+@pytest.mark.parametrize("name", ["sub-02_b", "sub-01/ses-follow_up"])
+def test_folders_that_bids_forbids_are_named(study, caplog, name):
+    study.add()
+    (study.root / "sub-01.html").touch()
+    study.plan()
+    assert not caplog.text
+    (study.root / name).mkdir()
+    study.add("sub-01_task-rest_eyes_open")
+    assert len(study.plan().sources) == 1
+    assert f"{study.root / name}" in caplog.text
+    assert "eyes_open_space" in caplog.text

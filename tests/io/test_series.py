@@ -98,3 +98,38 @@ def test_series_are_never_regressed(study):
     study.add_series()
     with pytest.raises(UsageError, match="denoised twice"):
         study.plan(denoise_strategy="simple+gsr")
+
+
+def test_a_volume_of_zeros_is_censored(study):
+    table = series_table() + 1000
+    table.loc[[0, 50]] = 0
+    study.add_series(table=table)
+    np.testing.assert_allclose(study.series(), table.replace(0, np.nan), atol=1e-3)
+    assert study.stored("quality.json")["CensoredVolumes"] == 2
+
+
+def test_numbered_series_of_two_atlases_are_not_pooled(study):
+    numbered = series_table().set_axis(range(4), axis=1)
+    study.add_series("sub-01_task-rest", numbered, ending="seg-Networks7")
+    study.add_series("sub-02_task-rest", ending="seg-Named")
+    assert len(study.plan().sources) == 2
+    study.add_series("sub-03_task-rest", numbered, ending="seg-Networks17")
+    with pytest.raises(DataError, match="name different atlases"):
+        study.plan()
+
+
+@pytest.mark.parametrize(
+    ("endings", "parameters", "shown"),
+    [
+        (["seg-toy"] * 2, ["24P", "acompcor"], "1 with 24P, 1 with acompcor"),
+        (["seg-toy_desc-denoiseA", "seg-toy_desc-denoiseB"], [None] * 2, "1 with denoiseB"),
+    ],
+)
+def test_series_that_were_denoised_unalike_are_pointed_out(
+    study, caplog, endings, parameters, shown
+):
+    for number, (ending, name) in enumerate(zip(endings, parameters, strict=True)):
+        sidecar = {"RepetitionTime": 2, "NuisanceParameters": name}
+        study.add_series(f"sub-{number}_task-rest", ending=ending, sidecar=sidecar)
+    study.extract()
+    assert shown in caplog.text

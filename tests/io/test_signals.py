@@ -266,3 +266,14 @@ def test_oversized_images_are_refused_from_their_header(study, shape):
     header.set_sform(AFFINE, 4)
     study.add().write_bytes(gzip.compress(header.binaryblock + bytes(4)))
     assert "limit" in study.failure()
+
+
+@pytest.mark.parametrize(("value", "dtype"), [(0, "float32"), (np.nan, "float32"), (0, "int16")])
+def test_empty_volumes_are_censored(study, value, dtype):
+    data, empty = bold_data(), [0, 60, 118, 119]
+    study.add(data=data)
+    expected = study.series(denoise_strategy="none")
+    data[..., empty], expected[empty] = value, np.nan
+    study.add(data=data, dtype=dtype)
+    np.testing.assert_allclose(study.series(denoise_strategy="none"), expected, atol=0.05)
+    assert study.stored("quality.json")["CensoredVolumes"] == 4

@@ -9,6 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_validate
 
+from benchmarks import studies
 from bids_idgcn import IDGCNClassifier, to_pyg
 from bids_idgcn.errors import DataError, UsageError
 from bids_idgcn.models.membership import join_duplicates
@@ -177,3 +178,10 @@ def test_export_gives_valid_graphs_of_the_plain_matrices():
     assert (graph.y.item(), graph.participant_id) == (1, "sub-00003")
     np.testing.assert_array_equal(graph.x.numpy()[NEW.atlas.edges], NEW.correlation[3])
     np.testing.assert_array_equal(graph.edge_weight, graph.x[tuple(graph.edge_index)].abs())
+
+
+@pytest.mark.parametrize("regions", [4, 7])
+def test_strangers_are_not_duplicates_in_a_small_atlas(regions):
+    cohort = studies.make_cohort(300, regions)
+    cohort.correlation[7] = cohort.correlation[3]
+    assert join_duplicates(cohort)[1] == [(3, 7), (7, 3)]

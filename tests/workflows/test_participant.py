@@ -16,7 +16,8 @@ import pytest
 from bids import BIDSLayout
 
 from bids_idgcn.cli import main
-from bids_idgcn.errors import UsageError
+from bids_idgcn.errors import OutputError, UsageError
+from bids_idgcn.models.compatibility import processing_doubts
 from bids_idgcn.records import Processing
 from tests.studies import LABELS, Study, confounds_table, save, snapshot
 
@@ -141,6 +142,60 @@ def test_own_outputs_are_an_input_in_their_turn(study):
     np.testing.assert_allclose(study.last_plan.derivatives.read_edges(second), edges, atol=1e-5)
     assert second.processing == replace(first.processing, strategy=None)
     assert (second.usable_seconds, second.mean_fd) == (first.usable_seconds, first.mean_fd)
+
+
+def test_own_outputs_keep_a_run_that_has_no_number(study):
+    study.add()
+    study.add("sub-01_task-rest_run-2", seed=1)
+    study.extract()
+    study.root, study.out = study.out, study.home / "again"
+    assert len(study.extract()) == 2
+
+
+def test_own_outputs_with_other_settings_under_one_label_are_pointed_out(study, caplog):
+    study.add()
+    study.extract()
+    first, study.out = study.out, study.home / "second"
+    study.extract(dummy_scans=10)
+    study.root, study.out = study.out, study.home / "again"
+    study.extract(dataset=[("B", first)])
+    assert "1 with simple --dummy-scans 10, 1 with simple)" in caplog.text
+
+
+def test_a_models_censoring_is_repeated_where_displacement_is_known(study):
+    study.add(confounds=confounds_table(spikes=[40]))
+    (trained,) = study.extract(fd_thresh=0.3)
+    study.out = study.home / "applied"
+    (applied,) = study.extract(level="group", like=trained.processing)
+    assert applied.usable_seconds == trained.usable_seconds == 238
+    study.root, study.out = study.out, study.home / "from series"
+    (applied,) = study.extract(level="group", like=trained.processing)
+    assert processing_doubts(trained.processing, applied.processing) == [
+        "The model's series had fd-thresh 0.3, and these have none."
+    ]
+
+
+def test_matrices_that_another_job_replaced_are_not_read(study):
+    study.add()
+    (run,), mine = study.extract(), study.last_plan
+    study.extract(dummy_scans=20, overwrite=True)
+    with pytest.raises(OutputError, match="Another job is replacing"):
+        mine.derivatives.read_edges(run)
+
+
+@pytest.mark.parametrize(("closed", "code"), [("out", 73), ("root", 66)])
+def test_a_folder_that_cannot_be_entered_gets_a_message(study, monkeypatch, capsys, closed, code):
+    study.add()
+    stat = Path.stat
+
+    def denied(path, **options):  # The tests may run as root, whom no permission stops.
+        if path.is_relative_to(getattr(study, closed)):
+            raise PermissionError(errno.EACCES, "Permission denied", str(path))
+        return stat(path, **options)
+
+    monkeypatch.setattr(Path, "stat", denied)
+    assert main(study.arguments()) == code
+    assert "Permission denied" in capsys.readouterr().err
 
 
 def test_a_failure_sets_the_exit_code_and_an_exclusion_does_not(study, capsys):
