@@ -43,7 +43,7 @@ class Job:
     def schedule(self) -> tuple[Tensor, Tensor, Tensor]:
         """Rows, their shares of the loss, and dropout windows for every step: (steps, batch).
 
-        An epoch's last batch is filled up with rows that have no share, so that shapes are fixed.
+        An epoch's last batch is filled up with rows that have no share, so that jobs stack.
         """
         random = np.random.default_rng(self.seed)
         places = np.tile(np.arange(self.steps * self.batch_size), (self.recipe.epochs, 1))
@@ -109,7 +109,10 @@ def run_epochs(
         weight_decay=recipe.weight_decay,
         fused=device.type != "meta",
     )
-    for step in range(len(rows)):
+    size, longest = jobs[0].batch_size, max(job.samples for job in jobs)
+    for number in range(len(rows)):
+        # An epoch's last batch is only as large as some job needs.
+        step = number, slice(None), slice(longest - number % jobs[0].steps * size)
         batch = inputs.take(rows[step].flatten()).batch(len(jobs), dense)
         code = network.encode(batch)
         if recipe.dropout:
