@@ -22,7 +22,7 @@ from bids_idgcn.settings import EvaluationSettings
 
 POOLED = ("calibration_error", "within_site_auc")
 SHOWN = ("auc", "accuracy", "recall", "specificity", *POOLED)
-SHUFFLES = 5
+SHUFFLES = 20
 ABLATIONS = ("idgcn-static", "idgcn-no-edges")
 
 
