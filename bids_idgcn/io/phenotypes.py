@@ -211,8 +211,8 @@ def _check_columns(
                 f"{listing(sheet.table.columns, 30)}. Choose one with --{name}-column."
             )
     for name in ("site", "family"):
-        sheets = found.having(name)
-        if name in chosen and not any(any(sheet.table[sheet.columns[name]]) for sheet in sheets):
+        sheets = [sheet for sheet in found.having(name) if name in chosen and len(sheet.table)]
+        if sheets and not any(any(sheet.table[sheet.columns[name]]) for sheet in sheets):
             raise DataError(
                 f'{sheets[0].path}: column "{chosen[name]}" is blank. Fill it in, or leave out '
                 f"--{name}-column. If it holds formulas, save the workbook from Excel once."
