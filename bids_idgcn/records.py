@@ -148,6 +148,10 @@ class Cohort:
         return np.full(len(self), self.samples.get("dataset", ""), dtype=object)
 
     @property
+    def files(self) -> list[str]:
+        return list(self.samples.get("files", [""] * len(self)))
+
+    @property
     def shape(self) -> tuple[int]:
         """Lets scikit-learn split a cohort as it splits an array."""
         return (len(self),)

@@ -19,7 +19,7 @@ PREDICTIONS = _VISIT | {
     "probability": "The probability of the positive class.",
     "prediction": "The positive class if the probability exceeds the training prevalence.",
     "site_seen": "Whether the model knows the site; otherwise it used the mean site effect.",
-    "in_training": "Whether the person's data matches the training set; they are then not scored.",
+    "in_training": "Whether the person or a relative was trained on; they are then not scored.",
 }
 METRICS = (
     _METHOD

@@ -31,7 +31,7 @@ def dataset_digests(root: Path) -> list[str]:
     return digests
 
 
-def file_digests(visit: Visit) -> list[str]:
+def file_digests(visit: Visit) -> str:
     """Digests of all of a person's functional data, whichever visits and runs are selected."""
     digests = []
     for files in functional_folders(visit.dataset.root / visit.source_id):
@@ -40,7 +40,7 @@ def file_digests(visit: Visit) -> list[str]:
             with suppress(OSError, DataError):
                 if file.path.stat().st_size >= _SMALLEST_RUN_BYTES:
                     digests.append(content_digest(file.path).hex()[:16])
-    return digests
+    return " ".join(digests)
 
 
 def _digest(content: bytes) -> str:

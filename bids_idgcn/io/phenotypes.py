@@ -88,14 +88,7 @@ def read_phenotypes(
     ``need_labels``, the tables, the label column or one class may be missing.
     """
     tables = _participants_tables(visits, settings)
-    found, not_on_disk = _Findings(), []
-    for path, served in tables.items():
-        sheet = read_sheet(path, settings)
-        people, others = people_by_line(sheet, served, own=settings.participants_tsv is None)
-        found.add(sheet, visits_by_line(sheet, people))
-        not_on_disk += others
-    if settings.participants_tsv is None:
-        _override_by_sessions(found, visits, settings)
+    found, not_on_disk = _look_up(visits, tables, settings)
     _check_columns(found, visits, settings, need_labels)
     labels, classes = _labels(found, visits, settings, classes, need_labels)
     table = pd.DataFrame(
@@ -113,6 +106,26 @@ def read_phenotypes(
     )
     not_in_table = sorted({visit.participant_id for visit in visits} - found.listed)
     return Phenotypes(table, classes, tuple(not_in_table), tuple(dict.fromkeys(not_on_disk)))
+
+
+def read_families(visits: Sequence[Visit], settings: PhenotypeSettings) -> list[str]:
+    """Each visit's family alone, whatever the diagnoses are."""
+    tables = _participants_tables(visits, settings)
+    return _families(_look_up(visits, tables, settings)[0], visits, tables)
+
+
+def _look_up(
+    visits: Sequence[Visit], tables: dict[Path, list[Visit]], settings: PhenotypeSettings
+) -> tuple[_Findings, list[str]]:
+    found, not_on_disk = _Findings(), []
+    for path, served in tables.items():
+        sheet = read_sheet(path, settings)
+        people, others = people_by_line(sheet, served, own=settings.participants_tsv is None)
+        found.add(sheet, visits_by_line(sheet, people))
+        not_on_disk += others
+    if settings.participants_tsv is None:
+        _override_by_sessions(found, visits, settings)
+    return found, not_on_disk
 
 
 def _key(visit: Visit, name: str) -> tuple[Visit | str, str]:

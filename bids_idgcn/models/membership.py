@@ -1,5 +1,6 @@
 """Recognising a training participant by their data, with no id and no matrix stored."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -46,16 +47,20 @@ class Membership:
     def fit(cls, training: TrainingSet) -> Self:
         mean = observed_mean(training.tangent, training.weights)
         sketches = _sketch(training.tangent - mean)
-        files = np.unique(_files(training.cohort)[1])
+        files = np.unique(_files(training.cohort.files)[1])
         return cls(training.mean_correlation, mean, np.unique(sketches, axis=0), files)
 
     def contains(self, cohort: Cohort) -> Array:
         """Whether each sample matches a training sample."""
         sketches = _sketch(tangent_vectors(cohort, self.reference) - self.mean)
-        rows, files = _files(cohort)
-        shared = rows[np.isin(files, () if self.files is None else self.files)]
         alike = _matches(sketches, self.sketches, len(self.mean))[0]
-        return np.isin(np.arange(len(cohort)), [*alike, *shared])
+        return np.isin(np.arange(len(cohort)), alike) | self.shares_files(cohort.files)
+
+    def shares_files(self, people: Sequence[str]) -> Array:
+        """Whether any of each person's file digests is a training participant's."""
+        rows, files = _files(people)
+        shared = rows[np.isin(files, () if self.files is None else self.files)]
+        return np.isin(np.arange(len(people)), shared)
 
 
 def join_duplicates(cohort: Cohort, workers: int = 1) -> tuple[Cohort, list[tuple[int, int]]]:
@@ -79,11 +84,11 @@ def join_duplicates(cohort: Cohort, workers: int = 1) -> tuple[Cohort, list[tupl
     return replace(cohort, samples=samples), list(zip(first[apart], second[apart], strict=True))
 
 
-def _files(cohort: Cohort) -> tuple[Array, Array]:
+def _files(people: Sequence[str]) -> tuple[Array, Array]:
     """The row of each file digest, and the digests."""
-    by_row = [text.split() for text in cohort.samples.get("files", [""] * len(cohort))]
+    by_row = [text.split() for text in people]
     digests = np.array([int(text, 16) for own in by_row for text in own], dtype=np.uint64)
-    return np.repeat(np.arange(len(cohort)), list(map(len, by_row))), digests
+    return np.repeat(np.arange(len(people)), list(map(len, by_row))), digests
 
 
 def _matches(first: Array, second: Array, edges: int) -> Array:

@@ -42,6 +42,7 @@ def lesion_narrow(network: IDGCN, inputs: Inputs, partners: Tensor) -> Tensor:
         columns = torch.from_numpy(np.unique(np.nonzero(places == region)[1]))
         removed = -(partners[:, columns] == region).T.float().to(x.device)
         rows, filled = torch.cat([columns, narrow]).to(x.device), len(columns)
+        # What the lesion takes from the features, then each coupling's output as it comes.
         values = x.new_empty(len(rows), samples, regions)
         values[:filled] = by_column[rows[:filled]].view(-1, samples, regions) * removed[:, None]
         flat = values.flatten(1).T
@@ -50,7 +51,8 @@ def lesion_narrow(network: IDGCN, inputs: Inputs, partners: Tensor) -> Tensor:
             *lower, y = terms.chunk(TERMS, dim=-1)
             for term in reversed(lower):
                 y = getattr(batch, graph)(y).add_(term)
-            flat[:, filled : (filled := filled + y.shape[-1])] = y[0].relu_()
+            flat[:, filled : filled + y.shape[-1]] = y[0].relu_()
+            filled += y.shape[-1]
         evidence = direct + values.mul_(head[:, rows].T[:, None]).sum(0)
         evidence[:, region] = 0  # It has no edges now, so nothing else reads its row.
         outputs.append(evidence.sum(-1))

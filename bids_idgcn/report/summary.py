@@ -88,9 +88,11 @@ def _application(results: Results) -> list[Finding]:
     found = [Finding(opening)]
     if known := people(rows[flag(rows, "in_training")]):
         verb = "was" if known == 1 else "were"
+        where = "in, or related to someone in," if results.evaluation.get("families") else "in"
         text = (
-            f"{count(known, 'participant')} {verb} in the model's training set. Such predictions "
-            "look better than they are, so they are flagged and left out of every score."
+            f"{count(known, 'participant')} {verb} {where} the model's training set. Such "
+            "predictions look better than they are, so they are flagged and left out of every "
+            "score."
         )
         found.append(Finding(text, warning=True))
     if unseen := sorted(rows.loc[~flag(rows, "site_seen"), "site"].astype(str).unique()):

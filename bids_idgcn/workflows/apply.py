@@ -8,6 +8,9 @@ from bids_idgcn.errors import UsageError, listing
 from bids_idgcn.evaluation.metrics import metrics_table
 from bids_idgcn.explain.tables import explanation_table
 from bids_idgcn.io.analysis import digest
+from bids_idgcn.io.discovery import every_version
+from bids_idgcn.io.identity import file_digests
+from bids_idgcn.io.phenotypes import read_families
 from bids_idgcn.models.classifier import IDGCNClassifier
 from bids_idgcn.models.compatibility import (
     check_atlas,
@@ -62,15 +65,16 @@ def _results(model: IDGCNClassifier, study: Study, loaded: Loaded, label: str) -
     samples = cohort.samples
     outcome = analysis.predict_and_explain(model, cohort)
     rows = analysis.prediction_rows(np.arange(len(cohort)), outcome)
-    seen, known = model.known_sites(cohort) != "", _known_people(model, cohort)
+    seen, known = model.known_sites(cohort) != "", _known_people(model, study, cohort)
     if not seen.all():
         logger.info(
             "Unseen sites get the mean site effect, unless --site-map pairs them with the "
             "model's: %s",
             listing(np.unique(cohort.sites[~seen])),
         )
+    whose = "Their data or a relative's" if study.settings.phenotypes.family_column else "The data"
     flagged = samples[known].assign(
-        stage="in-training", reason="The data matches the model's training set.", included=True
+        stage="in-training", reason=f"{whose} matches the model's training set.", included=True
     )
     scored = rows[~known & ~np.isnan(cohort.labels)]
     seed = study.settings.running.random_seed
@@ -84,7 +88,7 @@ def _results(model: IDGCNClassifier, study: Study, loaded: Loaded, label: str) -
         classes=classes,
         processing=cohort.processing,
         model=model.describe(),
-        evaluation={"scope": "overall"},
+        evaluation={"scope": "overall", "families": bool(study.settings.phenotypes.family_column)},
         doubts=(*loaded.doubts, *processing_doubts(model.origin_.processing, cohort.processing)),
         samples=samples,
         exclusions=loaded.with_exclusions(flagged.to_dict("records")).exclusions,
@@ -96,6 +100,14 @@ def _results(model: IDGCNClassifier, study: Study, loaded: Loaded, label: str) -
     )
 
 
-def _known_people(model: IDGCNClassifier, cohort: Cohort) -> Array:
-    """One recognised visit marks all of that person's."""
-    return np.isin(cohort.persons, cohort.persons[model.in_training(cohort)])
+def _known_people(model: IDGCNClassifier, study: Study, cohort: Cohort) -> Array:
+    """One recognised visit marks all of that person's, and those of their family."""
+    known, settings = set(cohort.families[model.in_training(cohort)]), study.settings
+    if settings.phenotypes.family_column:  # A relative need not be among the selected.
+        runs = (run for dataset in study.plan.datasets for run in every_version(dataset))
+        visits = list(dict.fromkeys(run.visit for run in runs))
+        families = read_families(visits, settings.phenotypes)
+        related = np.flatnonzero(np.isin(families, cohort.families))
+        files = [file_digests(visits[row]) for row in related]
+        known.update(families[row] for row in related[model.membership_.shares_files(files)])
+    return np.isin(cohort.families, list(known))

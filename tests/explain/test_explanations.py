@@ -99,6 +99,14 @@ def test_the_short_way_to_lesions_equals_a_forward_pass_for_each(sizes, monkeypa
     np.testing.assert_allclose(short, plain, atol=1e-5 * np.abs(plain).max())
 
 
+def test_lesions_stay_on_the_networks_device(model):
+    meta, fitted = torch.device("meta"), model.model_
+    lesion = lesions.lesion_narrow if fitted.recipe.hidden else lesions.lesion_plainly
+    network, inputs = copy.deepcopy(fitted.members[0]).to(meta), model.inputs(NEW[:2]).to(meta)
+    found = lesion(network, inputs, torch.from_numpy(fitted.features.slots % 24))
+    assert (found.device, found.shape) == (meta, (2, 24))
+
+
 def test_an_edge_that_screening_dropped_is_marked_and_not_ranked():
     model = fit("paper")
     values, kept = importance(model), kept_edges(model.model_)

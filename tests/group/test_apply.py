@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from bids_idgcn.cli import main
-from tests.group.studies import Study, score, sidecar, table
+from tests.group.studies import Study, read, score, sidecar, table
 
 pytestmark = pytest.mark.usefixtures("no_report")
 FIRST = [f"{number:05d}" for number in range(36)]
@@ -53,6 +53,17 @@ def test_another_visit_of_a_training_participant_is_not_scored(study, other):
     model = study.analyse("--cv", "none", "--participant-label", *FIRST[3:]) / "model"
     folder = apply(study, model, "--task-id", "later")
     assert table(folder, "_predictions")["in_training"].tolist() == [False] * 3 + [True] * 3
+
+
+@pytest.mark.parametrize("selection", [(), ("--participant-label", "00040", "00041")])
+def test_relatives_of_training_participants_are_not_scored(trained, tmp_path, selection):
+    people = read(trained[0].root / "participants.tsv").assign(kin=range(48))
+    people.loc[40, "kin"] = 3
+    people.to_csv(tmp_path / "kin.csv", index=False)
+    options = "--participants-tsv", tmp_path / "kin.csv", "--family-column", "kin", *selection
+    found = table(apply(*trained, *options, label=f"kin{len(selection)}"), "_predictions")
+    flagged = found.query("in_training and participant_id > 'sub-00035'")
+    assert flagged["participant_id"].tolist() == ["sub-00040"]
 
 
 def test_another_datasets_sites_are_unseen_unless_mapped(trained, other):
