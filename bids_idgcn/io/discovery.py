@@ -116,9 +116,10 @@ def _choose_people(datasets: tuple[Dataset, ...], labels: tuple[str, ...]) -> di
 def _name_the_misnamed(
     datasets: tuple[Dataset, ...], people: Mapping[str, _Person], *, everyone: bool
 ) -> None:
-    folders = [person.dataset.root / person.source_id for person in people.values()]
     if everyone:
         folders = [d.root / n for d in datasets for n in names_in(d.root) if n.startswith("sub-")]
+    else:
+        folders = [person.dataset.root / person.source_id for person in people.values()]
     if paths := [path for folder in folders for path in misnamed(folder)]:
         logger.warning(
             "Left out, as a BIDS label holds only letters and digits: %s.", listing(paths, 4)

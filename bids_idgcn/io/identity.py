@@ -1,6 +1,7 @@
 """Telling datasets and people apart by their content, since names and participant ids repeat."""
 
 import hashlib
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -31,10 +32,16 @@ def dataset_digests(root: Path) -> list[str]:
     return digests
 
 
-def file_digests(visit: Visit) -> str:
-    """Digests of all of a person's functional data, whichever visits and runs are selected."""
+def file_digests(visits: Iterable[Visit]) -> list[str]:
+    """For each visit, digests of all of that person's functional data, selected or not."""
+    folders = [visit.dataset.root / visit.source_id for visit in visits]
+    digests = {folder: _participant_digests(folder) for folder in set(folders)}
+    return [digests[folder] for folder in folders]
+
+
+def _participant_digests(participant: Path) -> str:
     digests = []
-    for files in functional_folders(visit.dataset.root / visit.source_id):
+    for files in functional_folders(participant):
         for file in filter(lambda file: is_image(file) or is_series(file), files):
             # What a failed job leaves of a file can be the same for everyone.
             with suppress(OSError, DataError):

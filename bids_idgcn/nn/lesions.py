@@ -5,7 +5,6 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -36,11 +35,12 @@ def lesion_narrow(network: IDGCN, inputs: Inputs, partners: Tensor) -> Tensor:
     direct = (inputs.features * head[:, :width]).sum(-1)
     by_column = x.T.contiguous()
     narrow = torch.arange(width, head.shape[1])
-    outputs, places = [], partners.numpy()
+    outputs = []
     for region in range(regions):
         batch = inputs.isolating(region).batch()
-        columns = torch.from_numpy(np.unique(np.nonzero(places == region)[1]))
-        removed = -(partners[:, columns] == region).T.float().to(x.device)
+        cut = partners == region
+        columns = cut.any(dim=0).nonzero().flatten()
+        removed = -cut[:, columns].T.float().to(x.device)
         rows, filled = torch.cat([columns, narrow]).to(x.device), len(columns)
         # What the lesion takes from the features, then each coupling's output as it comes.
         values = x.new_empty(len(rows), samples, regions)

@@ -108,6 +108,6 @@ def _known_people(model: IDGCNClassifier, study: Study, cohort: Cohort) -> Array
         visits = list(dict.fromkeys(run.visit for run in runs))
         families = read_families(visits, settings.phenotypes)
         related = np.flatnonzero(np.isin(families, cohort.families))
-        files = [file_digests(visits[row]) for row in related]
+        files = file_digests(visits[row] for row in related)
         known.update(families[row] for row in related[model.membership_.shares_files(files)])
     return np.isin(cohort.families, list(known))

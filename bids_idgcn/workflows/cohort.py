@@ -153,7 +153,7 @@ class Study:
             repetition_time=repetition_time,
             mean_fd=np.where(np.isnan(motion), samples["mean_fd"], motion),
             dataset=[digests[own[0].visit.dataset] for own in groups],
-            files=[file_digests(own[0].visit) for own in groups],
+            files=file_digests(own[0].visit for own in groups),
         )
         synthetic = any(dataset.synthetic for dataset in self.plan.datasets)
         atlas, classes = self.plan.atlas, self.phenotypes.classes

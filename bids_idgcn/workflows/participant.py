@@ -54,8 +54,11 @@ def run(settings: Settings) -> None:
 def extract(plan: Plan) -> list[Run]:
     """Extract what is missing or stale, and return every run, excluded and failed ones too."""
     checked = [_check(plan, source) for source in plan.sources]
+    # One current run already shows that a dataset is the one that the results came from.
+    known = {item.run.visit.dataset for item in checked if item.settled and not item.run.failed}
     for dataset in plan.datasets:
-        check_content(plan, dataset)
+        if dataset not in known:
+            check_content(plan, dataset)
     runs = [item.run for item in checked]
     stale = [index for index, item in enumerate(checked) if not item.settled]
     write_dataset_files(plan.derivatives.root, plan.datasets, plan.extraction, plan.atlas_source)
