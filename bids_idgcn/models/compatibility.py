@@ -62,15 +62,17 @@ def processing_doubts(trained: Processing | None, given: Processing | None) -> l
             "It is not recorded whether both the model's series and these had global signal "
             "regression. State it as GlobalSignalRegression in their sidecars."
         )
-    differs = {
-        "low-pass": trained.low_pass != given.low_pass,
-        # Every strategy removes the slowest drifts, whether or not a high-pass is recorded.
-        "high-pass": len({max(p.high_pass or 0, COSINE_HIGH_PASS) for p in (trained, given)}) > 1,
-        "strategy": bool(trained.strategy and given.strategy)
-        and trained.strategy != given.strategy,
-        "fd-thresh": trained.fd_thresh not in (None, given.fd_thresh),
-    }
-    for name in filter(differs.__getitem__, differs):
-        had, have = (getattr(p, name.replace("-", "_")) or "none" for p in (trained, given))
-        doubts.append(f"The model's series had {name} {had}, and these have {have}.")
+    # Every strategy removes the slowest drifts, whether or not a high-pass is recorded.
+    high_passes = {max(p.high_pass or 0, COSINE_HIGH_PASS) for p in (trained, given)}
+    strategies = {p.strategy for p in (trained, given) if p.strategy}
+    for name, shown, differs in (
+        ("low-pass", "{:g} Hz", trained.low_pass != given.low_pass),
+        ("high-pass", "{:g} Hz", len(high_passes) > 1),
+        ("strategy", "{}", len(strategies) > 1),
+        ("fd-thresh", "{:g} mm", trained.fd_thresh not in (None, given.fd_thresh)),
+    ):
+        if differs:
+            values = (getattr(p, name.replace("-", "_")) for p in (trained, given))
+            had, have = (shown.format(value) if value else "none" for value in values)
+            doubts.append(f"The model's series had {name} {had}, and these have {have}.")
     return doubts

@@ -171,7 +171,7 @@ def test_a_models_censoring_is_repeated_where_displacement_is_known(study):
     study.root, study.out = study.out, study.home / "from series"
     (applied,) = study.extract(level="group", like=trained.processing)
     assert processing_doubts(trained.processing, applied.processing) == [
-        "The model's series had fd-thresh 0.3, and these have none."
+        "The model's series had fd-thresh 0.3 mm, and these have none."
     ]
 
 
