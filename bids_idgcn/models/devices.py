@@ -1,9 +1,11 @@
 """Where the work runs: the device, and the CPU threads."""
 
+import threading
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from threadpoolctl import threadpool_limits
@@ -53,10 +55,30 @@ def single_threaded() -> Iterator[None]:
     before = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        with threadpool_limits(1, user_api="blas"):
+        with threadpool_limits(1, user_api="blas"), _warning_filters_kept():
             yield
     finally:
         torch.set_num_threads(before)
+
+
+@contextmanager
+def _warning_filters_kept() -> Iterator[None]:
+    """scikit-learn resets the process's warning filters for each of its jobs, with no lock.
+
+    On several threads that loses the caller's filters, and every later job then warns about it.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    with warnings.catch_warnings():
+        show = warnings.showwarning
+
+        def show_others(message: Warning | str, *more: Any, **named: Any) -> None:
+            if "sklearn.utils.parallel.delayed" not in str(message):
+                show(message, *more, **named)
+
+        warnings.showwarning = show_others
+        yield
 
 
 def thread_map(
