@@ -1,6 +1,7 @@
 """Files that appear whole or not at all, without locks, which NFS and Lustre handle badly."""
 
 import json
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -25,6 +26,16 @@ def atomic(path: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def remove(path: Path) -> None:
+    """Remove a file or a folder, which another job may be removing too."""
+    try:
+        shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+    except FileNotFoundError:
+        pass
+    except OSError as error:
+        raise OutputError(f"Cannot remove {path}: {error.strerror}.") from error
 
 
 def write_bytes(path: Path, content: bytes) -> None:

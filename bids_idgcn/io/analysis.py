@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from bids_idgcn.atomic import atomic, write_json
+from bids_idgcn.atomic import atomic, remove, write_json
 from bids_idgcn.errors import OutputError, UsageError, listing
 from bids_idgcn.options import flag
 from bids_idgcn.records import Array
@@ -60,7 +59,7 @@ class AnalysisFolder:
             stale = [path for pattern in (*_RESULTS, "work/*") for path in self.path.glob(pattern)]
             for path in stale:
                 if path != work:
-                    _remove(path)
+                    remove(path)
         write_json(self.path / RECORD, record)
         return TaskStore(work)
 
@@ -114,15 +113,6 @@ def _visit_changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
         for what, visits in changes.items()
         if visits
     ]
-
-
-def _remove(path: Path) -> None:
-    try:
-        shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
-    except FileNotFoundError:
-        pass  # another shard is clearing the same folder
-    except OSError as error:
-        raise OutputError(f"Cannot remove {path}: {error.strerror}.") from error
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from bids_idgcn.atomic import remove
 from bids_idgcn.io import analysis_columns as columns
 from bids_idgcn.io.analysis import RECORD
 from bids_idgcn.io.tables import write_table
@@ -26,6 +27,9 @@ def write_tables(results: Results, folder: Path, summary: Sequence[str]) -> None
     ) -> None:
         if table is not None:
             write_table(folder / f"{name}.tsv", table, described, shared | more)
+        else:  # An earlier run may have scored people whom this one finds in the training set.
+            remove(folder / f"{name}.tsv")
+            remove(folder / f"{name}.json")
 
     desc, atlas = f"desc-{results.label}", f"atlas-{results.atlas.name}"
     for method, table in results.predictions.items():

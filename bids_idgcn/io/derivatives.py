@@ -18,6 +18,9 @@ from bids_idgcn.io.names import read_json
 from bids_idgcn.io.numbers import NODE, read_upper_triangle, write_numbers
 from bids_idgcn.records import Array, Atlas, Processing, Run, Visit
 
+# Raise it when the same inputs and settings come to give other numbers: runs and folds are redone.
+METHOD_VERSION = 2
+
 _ENDINGS = {
     "series": ("stat-mean_", "timeseries.tsv"),
     "correlation": ("stat-pearsoncorrelation_", "relmat.tsv"),
@@ -75,6 +78,14 @@ class Derivatives:
         pattern = f"sub-*_atlas-{self.atlas.name}_desc-{self.label}_figure.html"
         return sorted((self.root / participant_id / "figures").glob(pattern))
 
+    def stored_runs(self, visit: Visit) -> list[Run]:
+        """A visit's finished runs, with their fingerprints."""
+        pattern = self.path(Run(visit, "sub-*"), "record")
+        ending = pattern.name.removeprefix("sub-*")
+        names = sorted(path.name.removesuffix(ending) for path in pattern.parent.glob(pattern.name))
+        digests = {name: self.record(Run(visit, name)).get("Fingerprint") for name in names}
+        return [Run(visit, name, digest) for name, digest in digests.items() if digest]
+
     def read_edges(self, run: Run) -> tuple[Array, Array]:
         """Correlation and variability as float32, in the order of ``Atlas.edges``."""
         paths = [self.path(run, kind) for kind in ("correlation", "variability")]
@@ -100,9 +111,10 @@ class Derivatives:
             return {}
 
     def current(self, run: Run, record: dict[str, Any]) -> Run | None:
-        """The stored outcome, if it has ``run``'s fingerprint and all its files are whole."""
+        """The stored outcome, if it has ``run``'s fingerprint, this method and whole files."""
         with suppress(KeyError, TypeError, OSError):
-            if record["Fingerprint"] == run.fingerprint and all(
+            made = record["Fingerprint"], record["MethodVersion"]
+            if made == (run.fingerprint, METHOD_VERSION) and all(
                 self.path(run, kind).stat().st_size == size
                 for kind, size in record["FileSizes"].items()
             ):
@@ -166,6 +178,7 @@ class Derivatives:
                 "Processing": asdict(run.processing),
                 "Origin": origin(run.visit),
                 "Fingerprint": run.fingerprint,
+                "MethodVersion": METHOD_VERSION,
                 "FileSizes": sizes,
             },
         )

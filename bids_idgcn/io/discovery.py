@@ -69,16 +69,20 @@ def discover(
     return _without_concatenations(chosen)
 
 
-def every_version(dataset: Dataset) -> Iterable[Found]:
-    """All that could be read in a dataset, a participant at a time."""
-    for name, person in _choose_people((dataset,), ()).items():
-        yield from _readable(name, person)
+def participants(datasets: tuple[Dataset, ...]) -> list[Visit]:
+    """Everyone who has a folder, as a visit without a session."""
+    people = _choose_people(datasets, ())
+    return [Visit(name, None, person.source_id, person.dataset) for name, person in people.items()]
+
+
+def every_version(person: Visit) -> Iterable[Found]:
+    """All that could be read of a participant, selected or not."""
+    return _readable(person.participant_id, _Person(person.dataset, person.source_id))
 
 
 def shared_variant(found: Iterable[Found]) -> dict[str, str]:
     """The space, resolution, fork ... that all these runs have in common."""
-    common = set.intersection(*(set(item.file.entities.items()) for item in found))
-    return {key: value for key, value in sorted(common) if key in VARIANT_KEYS}
+    return dict(sorted(frozenset.intersection(*(item.file.variant for item in found))))
 
 
 def _choose_people(datasets: tuple[Dataset, ...], labels: tuple[str, ...]) -> dict[str, _Person]:

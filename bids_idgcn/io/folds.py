@@ -11,10 +11,15 @@ from bids_idgcn.io.identifiers import ID_COLUMNS, id_column, match_ids
 from bids_idgcn.io.spreadsheets import read_spreadsheet
 
 
-def read_folds(path: Path, participant_ids: Sequence[str]) -> pd.DataFrame:
-    """The fold of each participant (rows, in the order given) in each repeat (columns)."""
-    table = read_spreadsheet(path, ID_COLUMNS)
-    naming = {name: name for name in participant_ids}
+def read_folds(
+    path: Path, participant_ids: Sequence[str], everyone: Sequence[str] = ()
+) -> pd.DataFrame:
+    """The fold of each participant (rows, in the order given) in each repeat (columns).
+
+    Ids are matched against ``everyone`` on disk too, so that nobody gets another's row.
+    """
+    table = read_spreadsheet(path, ID_COLUMNS, [ID_COLUMNS])
+    naming = {name: name for name in (*participant_ids, *everyone)}
     cells = table.pop(id_column(table, path, naming))
     # Whole numbers in a column such as age or site would otherwise pass for one more repeat.
     named = [name for name in table.columns if re.search(r"(?i)fold|rep|split|cv", name)]
@@ -23,10 +28,10 @@ def read_folds(path: Path, participant_ids: Sequence[str]) -> pd.DataFrame:
         raise DataError(
             f"{path} has no column of folds. Add one for each repeat: repeat1, repeat2 and so on."
         )
-    matches = match_ids(cells, path, naming)
+    matches, wanted = match_ids(cells, path, naming), set(participant_ids)
     folds: dict[str, tuple[int, list[int]]] = {}
     for line, cell in cells.items():
-        if cell not in matches:
+        if matches.get(cell) not in wanted:
             continue
         numbers = [_fold(path, line, repeat, table.at[line, repeat]) for repeat in repeats]
         first_line, first = folds.setdefault(matches[cell], (line, numbers))

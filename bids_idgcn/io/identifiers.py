@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -50,24 +51,38 @@ def id_column(table: pd.DataFrame, path: Path, *namings: Mapping[str, str]) -> s
             f"{listing(map(repr, table.columns))}. Name that column participant_id, and separate "
             "columns with tabs, commas or semicolons."
         )
-    columns = (
-        columns_named(table, ID_COLUMNS[:1])
-        or [name for name in columns if table[name].str.startswith("sub-").any()]
-        or columns
+    if named := columns_named(table, ID_COLUMNS[:1]):
+        columns = named
+    else:
+        columns = [name for name in columns if table[name].str.startswith("sub-").any()] or columns
+    fits = cache(
+        lambda name: set(table[name].map(match_ids(table[name], path, *namings)).dropna().items())
     )
-    if len(columns) == 1:
-        return columns[0]
-    found = {
-        name: set(table[name].map(match_ids(table[name], path, *namings)).dropna().items())
-        for name in columns
-    }
-    best = max(columns, key=lambda name: len(found[name]))
-    if rivals := [name for name in columns if not found[name] <= found[best]]:
+    best = max(columns, key=lambda name: len(fits(name))) if len(columns) > 1 else columns[0]
+    if rivals := [name for name in columns if name != best and not fits(name) <= fits(best)]:
         raise DataError(
             f"{path}: the columns {listing([best, *rivals])} all fit the participants on disk, "
             "but put them on different rows. Name the right one participant_id."
         )
+    # A running number fits sub-01, sub-02 ... whoever the rows are about.
+    if not named and _may_be_counted(table[best]):
+        others = [
+            name
+            for name, cells in table.drop(columns=best).items()
+            if (name in columns and not cells.str.casefold().isin(EMPTY).all())
+            or (cells.str.startswith("sub-").all() and cells.nunique() == table[best].nunique())
+        ]
+        if others and not any(fits(name) and fits(name) <= fits(best) for name in others):
+            raise DataError(
+                f'{path}: "{best}" may be a running number, and {listing(others)} does not give '
+                "the same participants. Name the column that has the folders' ids participant_id."
+            )
     return best
+
+
+def _may_be_counted(cells: "pd.Series[str]") -> bool:
+    numbers = [int(cell) for cell in map(whole_number, cells) if re.fullmatch(r"\d{1,9}", cell)]
+    return 2 * len(numbers) > len(cells) and min(numbers) <= len(cells)
 
 
 def match_ids(

@@ -51,6 +51,11 @@ class File:
         """The entities that name the acquisition."""
         return tuple(item for item in self.entities.items() if item[0] not in VARIANT_KEYS)
 
+    @property
+    def variant(self) -> frozenset[tuple[str, str]]:
+        """The entities that name the version: its space, resolution, fork ..."""
+        return frozenset(self.entities.items()).difference(self.run)
+
 
 def parse(folder: Path, name: str) -> File | None:
     """Split a BIDS file name, or return None for any other name."""

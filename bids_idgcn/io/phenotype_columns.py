@@ -6,6 +6,7 @@ import logging
 import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
@@ -54,12 +55,23 @@ class Sheet:
     columns: Mapping[str, str]
     session_column: str | None
 
+    @cached_property
+    def levels(self) -> dict[str, dict[tuple[str, ...], str]]:
+        """What the sidecar says that codes mean, by field."""
+        coded = self.columns.keys() & {"label", "sex"}
+        return {field: _levels(self.path, self.columns[field]) for field in coded}
+
+    def says(self, field: str, line: int) -> tuple[str, str]:
+        """A cell, and its entry under ``Levels`` if it has one."""
+        cell = str(self.table.at[line, self.columns[field]])
+        return cell, self.levels.get(field, {}).get(words(cell), "")
+
     def values(self, field: str, lines: Sequence[int]) -> dict[int, Hashable]:
         """The field's value on each of ``lines`` that has one."""
         column = self.columns[field]
         cells = self.table.loc[lines, column]
         missing = EMPTY if field == "site" else UNKNOWN  # NA can be a site
-        levels = _levels(self.path, column) if field in ("label", "sex") else {}
+        levels = self.levels.get(field, {})
         parsed = {}
         for cell in cells.unique():
             description = levels.get(words(cell), "")
@@ -94,7 +106,7 @@ def read_sheet(path: Path, settings: PhenotypeSettings) -> Sheet:
     chosen = chosen_columns(settings)
     wanted = USUAL_COLUMNS | {field: (name,) for field, name in chosen.items()}
     known = [*ID_COLUMNS, *SESSION_COLUMNS, *(name for names in wanted.values() for name in names)]
-    table = read_spreadsheet(path, known)
+    table = read_spreadsheet(path, known, [ID_COLUMNS, wanted["label"]])
     columns = {}
     for field, names in wanted.items():
         candidates = columns_named(table, names)

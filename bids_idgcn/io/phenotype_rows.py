@@ -15,21 +15,27 @@ logger = logging.getLogger(__name__)
 Rows = dict[int, list[Visit]]
 
 
-def people_by_line(sheet: Sheet, visits: Sequence[Visit], *, own: bool) -> tuple[Rows, list[str]]:
-    """All visits of each line's person, and the ids that match nobody.
+def people_by_line(
+    sheet: Sheet, visits: Sequence[Visit], everyone: Sequence[Visit], *, own: bool
+) -> tuple[Rows, list[str]]:
+    """All visits of each line's person, and the ids that match none of the ``visits``.
 
-    A table that is not a dataset's ``own`` may also give ids as they are in the output folder.
+    Ids are matched against ``everyone`` whom the table may describe, so a selection does not change
+    whose row is whose. A table that is not a dataset's ``own`` may also give ids as they are in
+    the output folder.
     """
-    in_dataset = {visit.participant_id: visit.source_id for visit in visits}
+    in_dataset = {person.participant_id: person.source_id for person in everyone}
     in_output = {} if own else {name: name for name in in_dataset}
     cells = sheet.table[id_column(sheet.table, sheet.path, in_output, in_dataset)]
     cells = cells[~cells.str.casefold().isin(EMPTY)]
     if not own:
-        in_dataset = _unmistakable(visits, set(match_ids(cells, sheet.path, in_output).values()))
+        in_full = set(match_ids(cells, sheet.path, in_output).values())
+        in_dataset = _unmistakable(everyone, in_full)
     matches = match_ids(cells, sheet.path, in_output, in_dataset)
     people = defaultdict(list)
     for visit in visits:
         people[visit.participant_id].append(visit)
+    matches = {cell: name for cell, name in matches.items() if name in people}
     rows = {line: people[matches[cell]] for line, cell in cells.items() if cell in matches}
     return rows, [cell for cell in cells if cell not in matches]
 

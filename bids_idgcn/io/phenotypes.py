@@ -5,6 +5,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from bids_idgcn.errors import DataError, MissingInputError, listing
+from bids_idgcn.io.diagnosis_words import words
 from bids_idgcn.io.labels import model_labels, study_labels
 from bids_idgcn.io.phenotype_columns import Sheet, Site, chosen_columns, read_sheet
 from bids_idgcn.io.phenotype_rows import Rows, people_by_line, visits_by_line
@@ -56,16 +58,18 @@ class _Findings:
     entries: dict[tuple[Visit | str, str], _Entry] = field(default_factory=dict)
     listed: set[str] = field(default_factory=set)
 
-    def add(self, sheet: Sheet, rows: Rows) -> None:
+    def add(self, sheet: Sheet, people: Rows, *, overrides: bool = False) -> None:
+        rows = visits_by_line(sheet, people, overrides=overrides)
         self.sheets.append(sheet)
         self.listed.update(visit.participant_id for visits in rows.values() for visit in visits)
         for name in sheet.columns:
             for line, value in sheet.values(name, list(rows)).items():
                 entry = _Entry(value, sheet, line)
-                for visit in rows[line]:
+                # A family is often entered once, and that may be for a visit that is not selected.
+                for visit in (people if name == "family" else rows)[line]:
                     first = self.entries.setdefault(_key(visit, name), entry)
                     if first.value != value:
-                        raise _conflict(visit, name, first, entry)
+                        self.entries[_key(visit, name)] = _explained(visit, name, first, entry)
 
     def get(self, visit: Visit, name: str) -> Any:
         entry = self.entries.get(_key(visit, name))
@@ -79,17 +83,20 @@ def read_phenotypes(
     visits: Sequence[Visit],
     settings: PhenotypeSettings,
     *,
+    everyone: Sequence[Visit] = (),
     classes: Classes | None = None,
     need_labels: bool = True,
 ) -> Phenotypes:
     """Look ``visits`` up in the study's tables.
 
-    With a saved model's ``classes``, only people of those classes get a label. Without
-    ``need_labels``, the tables, the label column or one class may be missing.
+    ``everyone`` has the participants on disk, selected or not. With a saved model's ``classes``,
+    only people of those classes get a label. Without ``need_labels``, the tables, the label column
+    or one class may be missing.
     """
-    tables = _participants_tables(visits, settings)
-    found, not_on_disk = _look_up(visits, tables, settings)
+    found, tables, not_on_disk = _look_up(visits, everyone, settings)
     _check_columns(found, visits, settings, need_labels)
+    if settings.family_column:
+        _check_families(found, visits, tables, settings.family_column)
     labels, classes = _labels(found, visits, settings, classes, need_labels)
     table = pd.DataFrame(
         {
@@ -108,24 +115,31 @@ def read_phenotypes(
     return Phenotypes(table, classes, tuple(not_in_table), tuple(dict.fromkeys(not_on_disk)))
 
 
-def read_families(visits: Sequence[Visit], settings: PhenotypeSettings) -> list[str]:
+def read_families(
+    visits: Sequence[Visit], settings: PhenotypeSettings, everyone: Sequence[Visit]
+) -> list[str]:
     """Each visit's family alone, whatever the diagnoses are."""
-    tables = _participants_tables(visits, settings)
-    return _families(_look_up(visits, tables, settings)[0], visits, tables)
+    found, tables, _ = _look_up(visits, everyone, settings)
+    return _families(found, visits, tables)
 
 
 def _look_up(
-    visits: Sequence[Visit], tables: dict[Path, list[Visit]], settings: PhenotypeSettings
-) -> tuple[_Findings, list[str]]:
+    visits: Sequence[Visit], everyone: Sequence[Visit], settings: PhenotypeSettings
+) -> tuple[_Findings, dict[Path, list[Visit]], list[str]]:
+    """The findings, whom each table may describe, and the ids that match none of the visits."""
+    everyone = [*everyone, *visits]
+    tables = _participants_tables(everyone, settings)
     found, not_on_disk = _Findings(), []
     for path, served in tables.items():
-        sheet = read_sheet(path, settings)
-        people, others = people_by_line(sheet, served, own=settings.participants_tsv is None)
-        found.add(sheet, visits_by_line(sheet, people))
-        not_on_disk += others
+        datasets = _by_dataset(served)
+        if selected := [visit for visit in visits if visit.dataset in datasets]:
+            sheet, own = read_sheet(path, settings), settings.participants_tsv is None
+            people, others = people_by_line(sheet, selected, served, own=own)
+            found.add(sheet, people)
+            not_on_disk += others
     if settings.participants_tsv is None:
-        _override_by_sessions(found, visits, settings)
-    return found, not_on_disk
+        _override_by_sessions(found, visits, everyone, settings)
+    return found, tables, not_on_disk
 
 
 def _key(visit: Visit, name: str) -> tuple[Visit | str, str]:
@@ -165,7 +179,10 @@ def _participants_tables(
 
 
 def _override_by_sessions(
-    found: _Findings, visits: Sequence[Visit], settings: PhenotypeSettings
+    found: _Findings,
+    visits: Sequence[Visit],
+    everyone: Sequence[Visit],
+    settings: PhenotypeSettings,
 ) -> None:
     later = _Findings()
     for dataset, own in _by_dataset(visit for visit in visits if visit.session_id).items():
@@ -175,13 +192,12 @@ def _override_by_sessions(
         for folder in _folders(dataset):
             if (path := folder / "sessions.tsv").is_file():
                 sheet = _sessions_sheet(path, settings)
-                rows = people_by_line(sheet, own, own=True)[0]
-                later.add(sheet, visits_by_line(sheet, rows, overrides=True))
+                rows = people_by_line(sheet, own, _by_dataset(everyone)[dataset], own=True)[0]
+                later.add(sheet, rows, overrides=True)
             for name, theirs in people.items():
                 if (path := folder / name / f"{name}_sessions.tsv").is_file():
                     sheet = _sessions_sheet(path, settings)
-                    rows = dict.fromkeys(sheet.table.index, theirs)
-                    later.add(sheet, visits_by_line(sheet, rows, overrides=True))
+                    later.add(sheet, dict.fromkeys(sheet.table.index, theirs), overrides=True)
     found.sheets += later.sheets
     found.entries |= later.entries
     found.listed |= later.listed
@@ -194,12 +210,16 @@ def _sessions_sheet(path: Path, settings: PhenotypeSettings) -> Sheet:
     return sheet
 
 
-def _conflict(visit: Visit, name: str, *entries: _Entry) -> DataError:
+def _explained(visit: Visit, name: str, *entries: _Entry) -> _Entry:
+    """Of two entries that differ, the one with ``Levels``, if the other is a bare copy of it."""
+    cells, meanings = zip(*(sheet.says(name, line) for _, sheet, line in entries), strict=True)
+    if words(cells[0]) == words(cells[1]) and meanings.count("") == 1:
+        return entries[1 - meanings.index("")]
     said = " but ".join(
-        f'"{sheet.table.at[line, sheet.columns[name]]}" on line {line} of {sheet.path}'
-        for _, sheet, line in entries
+        f'"{cell}"{meaning and f" ({meaning})"} on line {entry.line} of {entry.sheet.path}'
+        for cell, meaning, entry in zip(cells, meanings, entries, strict=True)
     )
-    return DataError(
+    raise DataError(
         f"The {name} of {visit.participant_id} is {said}. Correct or delete one of them. Rows for "
         "different visits need a session_id column, and different people need different ids."
     )
@@ -230,6 +250,23 @@ def _check_columns(
                 f'{sheets[0].path}: column "{chosen[name]}" is blank. Fill it in, or leave out '
                 f"--{name}-column. If it holds formulas, save the workbook from Excel once."
             )
+
+
+def _check_families(
+    found: _Findings, visits: Sequence[Visit], tables: dict[Path, list[Visit]], column: str
+) -> None:
+    """A table that calls the column otherwise would put relatives on both sides of a split."""
+    known = {visit.dataset for visit in visits if found.get(visit, "family")}
+    for sheet in found.having("family"):
+        known.update(visit.dataset for visit in tables.get(sheet.path, ()))
+    for visit in visits:
+        if visit.dataset not in known and (label := found.entries.get(_key(visit, "label"))):
+            raise DataError(
+                f'{label.sheet.path} has no column "{column}", which --family-column names. Add it '
+                "to each dataset's table, and leave it blank for those who have no relative there."
+            )
+    if alone := {visit.participant_id for visit in visits if not found.get(visit, "family")}:
+        logger.info("No family id, so taken as unrelated: %s", listing(sorted(alone)))
 
 
 def _labels(
@@ -284,7 +321,8 @@ def _families(
     found: _Findings, visits: Sequence[Visit], tables: dict[Path, list[Visit]]
 ) -> list[str]:
     # Family ids are those of a table: two datasets have them in common only if they share one.
-    scopes = {visit.dataset: visit.dataset.name or "" for visit in visits}
+    everyone = chain(visits, *tables.values())
+    scopes = {visit.dataset: visit.dataset.name or "" for visit in everyone}
     for served in tables.values():
         sharing = _by_dataset(served)
         scopes |= dict.fromkeys(sharing, min(scopes[dataset] for dataset in sharing))

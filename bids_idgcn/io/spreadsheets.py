@@ -2,10 +2,11 @@
 
 import csv
 import io
+import logging
 import re
 import unicodedata
 import zipfile
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
@@ -16,6 +17,8 @@ import pandas as pd
 from bids_idgcn.errors import DataError, MissingInputError, listing
 from bids_idgcn.limits import MAX_TABLE_BYTES
 
+logger = logging.getLogger(__name__)
+
 DELIMITERS = "\t;,|"
 # What editors and spreadsheets save. Without this list, short tables pass for rare encodings.
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -25,17 +28,22 @@ HEADER_SEARCH_ROWS = 50
 Rows = list[tuple[int, list[str]]]
 
 
-def read_spreadsheet(path: Path, header_names: Collection[str]) -> pd.DataFrame:
+def read_spreadsheet(
+    path: Path, header_names: Collection[str], essential: Sequence[Collection[str]] = ()
+) -> pd.DataFrame:
     """Read a table as stripped strings, indexed by line number; an empty cell is ``""``.
 
     The header is the row that holds most of ``header_names``, compared by `column_key`. What lies
     above it, empty rows, repeats of the header and columns without a name are left out.
+
+    ``essential`` has the possible names of each column that makes a table the wanted one, the id
+    first. A workbook may have only one such sheet.
     """
-    names = {column_key(name) for name in header_names}
+    names, *needed = ({column_key(name) for name in own} for own in (header_names, *essential))
     try:
         _check_size(path, path.stat().st_size)
-        read = _read_workbook if path.suffix.lower() in WORKBOOKS else _read_text
-        rows = read(path, names)
+        workbook = path.suffix.lower() in WORKBOOKS
+        rows = _read_workbook(path, names, needed) if workbook else _read_text(path, names)
     except OSError as error:
         raise MissingInputError(
             f"Cannot read the table {path}: {error.strerror or error}. Check the path."
@@ -46,7 +54,10 @@ def read_spreadsheet(path: Path, header_names: Collection[str]) -> pd.DataFrame:
         raise DataError(f"{path} is empty. It needs a header row and a row for each entry.")
     scores = [_header_score(cells, names) for _, cells in rows[:HEADER_SEARCH_ROWS]]
     start = scores.index(max(scores))
-    return _frame(path, rows[start][1], rows[start + 1 :], names)
+    header, body = rows[start][1], rows[start + 1 :]
+    if needed:
+        body = [row for row in body if not _repeats_header(path, header, *row, names, needed[0])]
+    return _frame(path, header, body, names)
 
 
 def column_key(name: str) -> str:
@@ -81,9 +92,26 @@ def _header_score(cells: list[str], names: set[str]) -> tuple[int, int]:
     return known, len(keys) if known else min(len(keys), 2)
 
 
-def _best_header(rows: Iterable[list[str]], names: set[str]) -> tuple[int, int]:
+def _best_header(rows: Iterable[list[str]], names: set[str]) -> list[str]:
     filled = islice((cells for cells in rows if any(cells)), HEADER_SEARCH_ROWS)
-    return max((_header_score(cells, names) for cells in filled), default=(0, 0))
+    return max(filled, key=lambda cells: _header_score(cells, names), default=[])
+
+
+def _repeats_header(
+    path: Path, header: list[str], line: int, cells: list[str], names: set[str], ids: set[str]
+) -> bool:
+    """Tables that were pasted below each other keep their headers, which must then agree."""
+    known = names.intersection(column_key(cell) for cell in cells if cell[:1].isalpha())
+    if len(known) < 2 or ids.isdisjoint(known):
+        return False
+    for first, second in zip(header, cells, strict=False):
+        keys = {column_key(first), column_key(second)}
+        if second and len(keys) > 1 and keys & names and not keys <= ids:
+            raise DataError(
+                f'{path}: line {line} is a second header, which has "{second}" where the first has '
+                f'"{first}". Bring the columns into one order, under one header.'
+            )
+    return True
 
 
 def _read_text(path: Path, names: set[str]) -> Rows:
@@ -95,7 +123,8 @@ def _read_text(path: Path, names: set[str]) -> Rows:
     lines = list(io.StringIO(text, newline=None))
 
     def score(delimiter: str) -> tuple[int, int]:
-        return _best_header(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), names)
+        split = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        return _header_score(_best_header(split, names), names)
 
     rows: Rows = []
     try:
@@ -113,7 +142,7 @@ def _read_text(path: Path, names: set[str]) -> Rows:
     return rows
 
 
-def _read_workbook(path: Path, names: set[str]) -> Rows:
+def _read_workbook(path: Path, names: set[str], needed: list[set[str]]) -> Rows:
     try:
         with zipfile.ZipFile(path) as archive:
             _check_size(path, sum(member.file_size for member in archive.infolist()))
@@ -124,13 +153,20 @@ def _read_workbook(path: Path, names: set[str]) -> Rows:
         raise DataError(
             f"{path} is not a readable Excel workbook ({error}). Save it again, as .xlsx or CSV."
         ) from error
-    known = {title: _best_header(rows, names)[0] for title, rows in sheets.items() if any(rows)}
-    best = [title for title in known if known[title] == max(known.values())]
+    known = {
+        title: names.intersection(map(column_key, _best_header(rows, names)))
+        for title, rows in sheets.items()
+        if any(rows)
+    }
+    best = [title for title in known if needed and all(known[title] & own for own in needed)]
+    best = best or [title for title in known if len(known[title]) == max(map(len, known.values()))]
     if len(best) > 1:
         raise DataError(
             f"{path}: the table could be any of the sheets {listing(best)}. "
             "Put all its rows on one sheet, and save that sheet alone."
         )
+    if len(known) > 1:
+        logger.info("%s: reading the sheet %s.", path, best[0])
     return list(enumerate(sheets[best[0]], start=1)) if best else []
 
 
@@ -150,7 +186,8 @@ def _sheets(path: Path) -> dict[str, list[list[str]]]:
                     row += [""] * (column + 1 - len(row))
                     row[column] = spanned[0][column]
             width = max(map(len, rows), default=0)
-            sheets[sheet.title] = [row + [""] * (width - len(row)) for row in rows]
+            title = sheet.title + " (hidden)" * (sheet.sheet_state != "visible")
+            sheets[title] = [row + [""] * (width - len(row)) for row in rows]
     return sheets
 
 

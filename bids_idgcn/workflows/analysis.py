@@ -13,6 +13,7 @@ from bids_idgcn.explain.inversion import attributions
 from bids_idgcn.explain.tables import strongest
 from bids_idgcn.io.analysis import AnalysisFolder
 from bids_idgcn.io.analysis_tables import write_tables
+from bids_idgcn.io.derivatives import METHOD_VERSION
 from bids_idgcn.models.classifier import IDGCNClassifier
 from bids_idgcn.models.devices import choose_device
 from bids_idgcn.records import Array, Classes, Cohort
@@ -47,7 +48,11 @@ def analysis_record(
         "Classes": study.phenotypes.classes,
         "random_seed": study.settings.running.random_seed,
     }
-    return {"Settings": shared | options, "Phenotypes": study.phenotype_digests(folds)}
+    return {
+        "Settings": shared | options,
+        "MethodVersion": METHOD_VERSION,
+        "Phenotypes": study.phenotype_digests(folds),
+    }
 
 
 def predict_and_explain(model: IDGCNClassifier, cohort: Cohort) -> dict[str, Array]:

@@ -104,9 +104,9 @@ def _known_people(model: IDGCNClassifier, study: Study, cohort: Cohort) -> Array
     """One recognised visit marks all of that person's, and those of their family."""
     known, settings = set(cohort.families[model.in_training(cohort)]), study.settings
     if settings.phenotypes.family_column:  # A relative need not be among the selected.
-        runs = (run for dataset in study.plan.datasets for run in every_version(dataset))
+        runs = (run for person in study.everyone for run in every_version(person))
         visits = list(dict.fromkeys(run.visit for run in runs))
-        families = read_families(visits, settings.phenotypes)
+        families = read_families(visits, settings.phenotypes, study.everyone)
         related = np.flatnonzero(np.isin(families, cohort.families))
         files = file_digests(visits[row] for row in related)
         known.update(families[row] for row in related[model.membership_.shares_files(files)])

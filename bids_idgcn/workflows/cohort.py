@@ -13,6 +13,7 @@ import pandas as pd
 from bids_idgcn.connectivity.edges import weighted_observed
 from bids_idgcn.errors import DataError, NoMatchError, UsageError, listing
 from bids_idgcn.io.analysis import digest
+from bids_idgcn.io.discovery import participants
 from bids_idgcn.io.identity import dataset_digests, file_digests
 from bids_idgcn.io.phenotypes import Phenotypes, read_phenotypes
 from bids_idgcn.models.devices import single_threaded
@@ -65,11 +66,15 @@ class Loaded:
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """What is known before any long work: the visits, and what the tables say about them."""
+    """What is known before any long work: the visits, and what the tables say about them.
+
+    ``everyone`` has the participants on disk, selected or not.
+    """
 
     settings: Settings
     plan: Plan
     phenotypes: Phenotypes
+    everyone: list[Visit]
 
     @classmethod
     def find(
@@ -81,10 +86,15 @@ class Study:
         classes: Classes | None = None,
     ) -> Self:
         plan = plan_extraction(settings, like)
+        everyone = participants(plan.datasets)
         phenotypes = read_phenotypes(
-            plan.visits, settings.phenotypes, classes=classes, need_labels=need_labels
+            plan.visits,
+            settings.phenotypes,
+            everyone=everyone,
+            classes=classes,
+            need_labels=need_labels,
         )
-        return cls(settings, plan, phenotypes)
+        return cls(settings, plan, phenotypes, everyone)
 
     @property
     def title(self) -> str:

@@ -22,15 +22,15 @@ from bids_idgcn.report.quality import run_section
 
 logger = logging.getLogger(__name__)
 
-# Part of every fingerprint. Raise it when the same inputs and settings come to give other numbers.
-METHOD_VERSION = 1
+# Stored fingerprints show whose results a folder holds, so what goes into them must not change.
+_FINGERPRINT_FORMAT = 1
 
 Tables = dict[str, tuple[Array, dict[str, object]]]
 
 
 def fingerprint(source: Source, extraction: Extraction) -> str:
     recipe = extraction.recipe.for_run(denoised=source.denoised)
-    return source.fingerprint(f"{METHOD_VERSION}{recipe}{extraction.atlas_digest}")
+    return source.fingerprint(f"{_FINGERPRINT_FORMAT}{recipe}{extraction.atlas_digest}")
 
 
 def outcome(source: Source, recipe: Recipe) -> Processing:

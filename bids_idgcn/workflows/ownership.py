@@ -4,16 +4,18 @@ Names cannot tell: every fMRIPrep output has the same one, and a sub-01. Nor can
 container, every dataset is /data.
 """
 
-from collections.abc import Iterable
+import random
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 from bids_idgcn.connectivity.correlation import likeness
-from bids_idgcn.errors import DataError, UsageError, listing
+from bids_idgcn.errors import DataError, DatasetError, UsageError, listing
 from bids_idgcn.io.derivatives import Derivatives, origin
-from bids_idgcn.io.discovery import every_version
+from bids_idgcn.io.discovery import every_version, participants
 from bids_idgcn.io.extractions import Extraction, has_moved, stored_extractions
-from bids_idgcn.io.names import Sidecars
+from bids_idgcn.io.names import Sidecars, subfolders
 from bids_idgcn.io.numbers import read_numbers
 from bids_idgcn.io.signals import read_signals
 from bids_idgcn.io.sources import Source, resolve
@@ -24,19 +26,32 @@ from bids_idgcn.workflows.plan import Plan
 # In ABIDE, strangers reach a likeness of 0.25, and a scan denoised another way keeps 0.54 or more.
 _SAME_SCAN = 0.4
 _SCANS_COMPARED = 3
+_PEOPLE_COMPARED = 25
 _ELSEWHERE = (
     "Use another OUTPUT_DIR, add this dataset with --dataset NAME=PATH, or replace the results "
     "with --overwrite."
 )
 
 
-class _Changed(NamedTuple):
-    """A run whose input is no longer the one that an extraction was made from."""
+class _Pair(NamedTuple):
+    """An input, and a stored run of the same visit."""
 
     source: Source
     run: Run
     extraction: Extraction
     files: Derivatives
+
+    @property
+    def replaces(self) -> bool:
+        return self.source.name == self.run.name
+
+    @property
+    def same_task(self) -> bool:
+        return f"task-{self.source.file.entities.get('task')}" in self.run.name.split("_")
+
+    def fits(self, plan: Plan) -> bool:
+        """Whether the stored series are of the atlas at hand, so that they can be compared."""
+        return self.extraction.atlas_digest == plan.atlas_source.digest
 
 
 def check_origin(plan: Plan, run: Run, record: dict[str, object]) -> None:
@@ -49,50 +64,72 @@ def check_origin(plan: Plan, run: Run, record: dict[str, object]) -> None:
 
 
 def check_content(plan: Plan, dataset: Dataset) -> None:
-    """Refuse a dataset that has the ids of stored results, and nothing else in common with them."""
+    """Refuse a dataset that has the ids of stored results, and for most of them other data.
+
+    The people who are compared need not be selected: a job for one participant is vouched for by
+    the others, and a job for a new one must not open the folder to the rest.
+    """
+    if plan.running.overwrite:
+        return
+    unchanged, changed = 0, []
+    for pair in islice(_changes(plan, dataset), _PEOPLE_COMPARED):
+        if pair:
+            changed.append(pair)
+        elif (unchanged := unchanged + 1) > 2 * len(changed) + 1:
+            break
+    if len(changed) <= unchanged:
+        return
     root = plan.derivatives.root
-    selected = [source for source in plan.sources if source.visit.dataset == dataset]
-    if plan.running.overwrite or not (changed := _changed_throughout(plan, selected)):
-        return
-    moved = has_moved(root, dataset)
-    if not moved and _same_scans(plan, changed):
-        return
-    # A job for one participant is vouched for by the others.
-    sidecars = Sidecars(dataset.root)
-    changed = _changed_throughout(plan, (resolve(run, sidecars) for run in every_version(dataset)))
-    people = dict.fromkeys(item.run.visit.participant_id for item in changed)
-    if len(people) > (0 if moved else 1):
+    moved = has_moved(root, dataset) and any(pair.replaces for pair in changed)
+    if moved or (len(changed) > 1 and not _same_scans(plan, changed)):
+        people = sorted(pair.run.visit.participant_id for pair in changed)
         raise UsageError(
-            f"{root} holds other data as {listing(people, 3)} than {dataset.root} does, so it is "
+            f"{root} holds other data as {listing(people[:3])} than {dataset.root} does, so it is "
             f"taken for another study's. {_ELSEWHERE}"
         )
 
 
-def _changed_throughout(plan: Plan, sources: Iterable[Source]) -> list[_Changed]:
-    """The stored runs among ``sources`` if all of them have changed, and otherwise none."""
-    root, changed = plan.derivatives.root, []
+def _changes(plan: Plan, dataset: Dataset) -> Iterator[_Pair | None]:
+    """For each stored participant, a run that has changed, or None if one run has not."""
+    root, sidecars = plan.derivatives.root, Sidecars(dataset.root)
+    names = set(subfolders(root, "sub"))
+    people = [person for person in participants((dataset,)) if person.participant_id in names]
+    random.Random(0).shuffle(people)  # Neighbouring ids, as of one site, tend to change together.
     stored = [
         (item, Derivatives(root, replace(plan.atlas, name=item.atlas_name), item.label))
         for item in stored_extractions(root)
     ]
-    for source in sources:
-        run = Run(source.visit, source.name)
-        for extraction, files in stored:
-            if source.problem or not (before := files.record(run).get("Fingerprint")):
-                continue
-            try:
-                if fingerprint(source, extraction) == before:
-                    return []
-            except DataError:
-                continue  # Input that is out of reach says nothing, and replaces nothing.
-            if files.path(run, "series").exists():  # An excluded run has nothing to lose.
-                changed.append(_Changed(source, run, extraction, files))
-    return changed
+    variants = {source.file.variant for source in plan.sources}
+    for person in people:
+        try:
+            pairs = [
+                _Pair(source, run, extraction, files)
+                for source in (resolve(found, sidecars) for found in every_version(person))
+                if not source.problem
+                for extraction, files in stored
+                for run in files.stored_runs(source.visit)
+            ]
+            # Files that are named otherwise would not replace the results, but would join them.
+            pairs = [pair for pair in pairs if pair.replaces] or [
+                pair
+                for pair in pairs
+                if pair.source.file.variant in variants and pair.same_task and pair.fits(plan)
+            ]
+            same = any(fingerprint(p.source, p.extraction) == p.run.fingerprint for p in pairs)
+        except (DataError, DatasetError):
+            continue  # Input that is out of reach says nothing, and replaces nothing.
+        if same:
+            yield None
+        # An excluded run has nothing to lose.
+        elif pairs := [pair for pair in pairs if pair.files.path(pair.run, "series").exists()]:
+            yield max(
+                pairs, key=lambda pair: (pair.fits(plan), pair.source.file.variant in variants)
+            )
 
 
-def _same_scans(plan: Plan, changed: list[_Changed]) -> bool:
+def _same_scans(plan: Plan, changed: list[_Pair]) -> bool:
     """Whether these are the stored scans, preprocessed or described anew."""
-    comparable = [c for c in changed if c.extraction.atlas_digest == plan.atlas_source.digest]
+    comparable = [pair for pair in changed if pair.fits(plan)]
     for source, run, extraction, files in comparable[:_SCANS_COMPARED]:
         recipe = extraction.recipe.for_run(denoised=source.denoised)
         try:

@@ -54,10 +54,9 @@ def run(settings: Settings) -> None:
 def extract(plan: Plan) -> list[Run]:
     """Extract what is missing or stale, and return every run, excluded and failed ones too."""
     checked = [_check(plan, source) for source in plan.sources]
-    # One current run already shows that a dataset is the one that the results came from.
-    known = {item.run.visit.dataset for item in checked if item.settled and not item.run.failed}
     for dataset in plan.datasets:
-        if dataset not in known:
+        own = [item for item in checked if item.run.visit.dataset == dataset]
+        if not (own and all(item.settled and not item.run.failed for item in own)):
             check_content(plan, dataset)
     runs = [item.run for item in checked]
     stale = [index for index, item in enumerate(checked) if not item.settled]

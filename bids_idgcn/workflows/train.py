@@ -63,7 +63,8 @@ def _given_folds(study: Study) -> pd.DataFrame | None:
     if path is None:
         return None
     labelled = study.phenotypes.table.dropna(subset="label")
-    folds = read_folds(path, labelled["participant_id"].unique().tolist())
+    everyone = [person.participant_id for person in study.everyone]
+    folds = read_folds(path, labelled["participant_id"].unique().tolist(), everyone)
     check_folds(labelled, folds.loc[labelled["participant_id"]].to_numpy())
     return folds
 

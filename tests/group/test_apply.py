@@ -3,6 +3,8 @@ import shutil
 import pytest
 
 from bids_idgcn.cli import main
+from bids_idgcn.report.page import write_report
+from bids_idgcn.workflows import analysis
 from tests.group.studies import Study, read, score, sidecar, table
 
 pytestmark = pytest.mark.usefixtures("no_report")
@@ -64,6 +66,20 @@ def test_relatives_of_training_participants_are_not_scored(trained, tmp_path, se
     found = table(apply(*trained, *options, label=f"kin{len(selection)}"), "_predictions")
     flagged = found.query("in_training and participant_id > 'sub-00035'")
     assert flagged["participant_id"].tolist() == ["sub-00040"]
+
+
+def test_scores_go_when_everyone_turns_out_to_be_related(trained, tmp_path, monkeypatch):
+    monkeypatch.setattr(analysis, "write_report", write_report)
+    people, path = read(trained[0].root / "participants.tsv"), tmp_path / "kin.csv"
+    new = [f"{number:05d}" for number in range(24, 48)]
+    options = "--participants-tsv", path, "--family-column", "kin", "--participant-label", *new
+    for first, scored in ((100, True), (36, False)):  # only the rows of the unselected change
+        people.assign(kin=[*range(first, first + 24), *range(24, 48)]).to_csv(path, index=False)
+        folder = apply(*trained, *options, label="related")
+        files = [*folder.glob("*_metrics.*"), *folder.glob("figures/roc.*")]
+        assert {file.stem for file in files} == (
+            {"desc-related_metrics", "roc"} if scored else set()
+        )
 
 
 def test_another_datasets_sites_are_unseen_unless_mapped(trained, other):

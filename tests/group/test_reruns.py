@@ -6,9 +6,12 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
+from bids_idgcn.io import derivatives
+from bids_idgcn.workflows import analysis, extraction
 from bids_idgcn.workflows.tasks import Work
 from tests.group.studies import Study, table
 
@@ -168,3 +171,12 @@ def test_a_job_whose_folder_was_taken_over_publishes_nothing(study, monkeypatch,
     assert study.run("--cv", "none") == 73
     assert "Another job has taken" in capsys.readouterr().err
     assert published == {path: path.read_bytes() for path in published}
+
+
+def test_runs_and_folds_of_an_earlier_method_are_redone(study, expected, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr(derivatives, "METHOD_VERSION", 1)
+        earlier.setattr(analysis, "METHOD_VERSION", 1)
+        earlier.setattr(extraction, "correlation", lambda series: np.corrcoef(series[:30].T))
+        assert not table(study.analyse(), "_predictions").equals(table(expected, "_predictions"))
+    assert_same(study.analyse(), expected)

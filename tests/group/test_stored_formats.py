@@ -1,5 +1,6 @@
 """What a released version wrote must open in every later one. tests/stored never changes."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -20,12 +21,18 @@ def stored(request, tmp_path):
     return shutil.copytree(request.param, tmp_path / "stored")
 
 
-def test_stored_derivatives_open_unchanged(stored):
-    files = {path: path.read_bytes() for path in (stored / "out").glob("sub-*/func/*")}
+def test_stored_derivatives_open_with_the_same_tables(stored):
+    tables = {path: path.read_bytes() for path in (stored / "out").glob("sub-*/func/*.tsv")}
+    sidecars = {p: json.loads(p.read_text()) for p in (stored / "out").glob("sub-*/func/*.json")}
     cohort = load_cohort(stored / "study", stored / "out")
     matrix = read(min((stored / "out").rglob("*pearson*.tsv"))).set_index("Node").to_numpy()
     np.testing.assert_allclose(cohort.correlation[0], matrix[cohort.atlas.edges], atol=1e-6)
-    assert files == {path: path.read_bytes() for path in files}
+    assert tables == {path: path.read_bytes() for path in tables}
+    for path, then in sidecars.items():
+        now = json.loads(path.read_text())
+        if "Processing" in then:
+            assert then.pop("Processing").items() <= now["Processing"].items()
+        assert then.items() <= now.items()
 
 
 @pytest.mark.usefixtures("no_report")

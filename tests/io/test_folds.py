@@ -54,3 +54,10 @@ def test_abides_folds_are_five_repeats_of_five(real_data):
     folds = read_folds(path, ids)
     assert folds.shape == (867, 5)
     assert folds.nunique().tolist() == [5] * 5
+
+
+def test_the_row_of_someone_unselected_goes_to_nobody_else(tmp_path):
+    path = tmp_path / "folds.csv"
+    path.write_text("participant_id,fold\nsub-001,1\nsub-02,2\n")
+    with pytest.raises(DataError, match="no row for sub-01"):
+        read_folds(path, ["sub-01", "sub-02"], ["sub-001"])

@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -207,12 +208,35 @@ def test_datasets_with_ids_of_their_own_need_no_prefix_in_a_shared_table(tmp_pat
     [
         "Participant,BIDS_ID,dx\n1,sub-02,TD\n2,sub-01,ASD\n",
         "id,participant_id,dx\n1,02,TD\n2,01,ASD\n",
-        "Participant,Subject,dx\n101,2,TD\n102,1,ASD\n",
         "Participant,Subject,dx\n2,02,TD\n1,01,ASD\n",
     ],
 )
 def test_a_running_number_is_not_taken_for_the_id(tmp_path, text):
     assert read(tmp_path, text).table["label"].tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ID,Subject,dx\n1,P02,TD\n2,P01,ASD\n",
+        "Participant,Subject,dx\n101,2,TD\n102,1,ASD\n",
+        "ID,Folder,dx\n1,sub-02,TD\n2,sub-01,ASD\n",
+    ],
+)
+def test_what_may_be_a_running_number_needs_the_other_ids_to_agree(tmp_path, text):
+    with pytest.raises(DataError, match="may be a running number"):
+        read(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "labels"),
+    [
+        ("Participant,Subject,dx\nNDAR7,502,TD\nNDAR9,501,ASD\n", ("501", "502")),
+        ("ID,Subject,Folder,dx\n2,,sub-02,TD\n1,,sub-01,ASD\n", ()),
+    ],
+)
+def test_an_id_that_is_not_in_doubt_may_stand_beside_others(tmp_path, text, labels):
+    assert read(tmp_path, text, *labels).table["label"].tolist() == [1, 0]
 
 
 def test_levels_say_what_an_abbreviation_stands_for(tmp_path):
@@ -255,3 +279,56 @@ def test_applying_a_model_needs_no_labels(tmp_path, text, labels, classes):
     assert_array_equal(found.table["label"], labels)
     assert found.classes == classes
     assert found.table["site"].tolist() == ["all", "all"]
+
+
+def test_a_family_that_is_entered_for_another_visit_holds(tmp_path):
+    text = "id,session,dx,kin\n1,1,ASD,F\n1,2,ASD,\n2,1,TD,F\n2,2,TD,\n"
+    assert read(tmp_path, text, "01/2", "02/2", family_column="kin").table["family"].nunique() == 1
+
+
+def test_each_labelled_dataset_needs_the_family_column(tmp_path):
+    write(tmp_path / "A" / "participants.tsv", "id,dx,kin\n1,ASD,F\n2,TD,F\n")
+    other = write(tmp_path / "B" / "participants.tsv", "id,dx,famid\n1,ASD,G\n2,TD,G\n")
+    everyone = visits(tmp_path / "A") + visits(tmp_path / "B", name="B")
+    settings = PhenotypeSettings(family_column="kin")
+    with pytest.raises(DataError, match=r'B/participants\.tsv has no column "kin"'):
+        read_phenotypes(everyone, settings)
+    write(other, "id,dx,kin\n1,ASD,\n2,TD,\n")
+    assert read_phenotypes(everyone, settings).table["family"].nunique() == 3
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "sub-01,ASD,F\nsub-03,TD,\n",
+        "sub-001,ASD,F\nsub-B01,TD,F\nsub-B03,ASD,G\n",
+    ],
+)
+def test_a_selection_does_not_change_what_a_table_says_of_a_person(tmp_path, text):
+    everyone = visits(tmp_path, "01", "001") + visits(tmp_path, "01", "03", name="B")
+    path = write(tmp_path / "all.tsv", "id,dx,kin\n" + text)
+    settings = PhenotypeSettings(participants_tsv=path, family_column="kin")
+    options = {"everyone": everyone, "classes": AUTISM, "need_labels": False}
+    whole = read_phenotypes(everyone, settings, **options).table
+    alone = [read_phenotypes([visit], settings, **options).table for visit in everyone]
+    pd.testing.assert_frame_equal(pd.concat(alone, ignore_index=True), whole)
+
+
+@pytest.mark.parametrize("described", [".", "derivatives/fmriprep"])
+def test_a_copy_of_the_table_needs_no_copy_of_its_levels(tmp_path, described):
+    text, root = "id,dx\n1,1\n2,2\n", tmp_path / "derivatives" / "fmriprep"
+    for folder in (tmp_path, root):
+        write(folder / "participants.tsv", text)
+    levels = {"dx": {"Levels": {"1": "Autism", "2": "Control"}}}
+    (tmp_path / described / "participants.json").write_text(json.dumps(levels))
+    found = read(root, text)
+    assert (found.table["label"].tolist(), found.classes) == ([1, 0], AUTISM)
+
+
+def test_levels_that_contradict_each_other_are_shown(tmp_path):
+    root = tmp_path / "derivatives" / "fmriprep"
+    for folder, meaning in ((tmp_path, "Autism"), (root, "Control")):
+        write(folder / "participants.tsv", "id,dx\n1,1\n")
+        (folder / "participants.json").write_text(json.dumps({"dx": {"Levels": {"1": meaning}}}))
+    with pytest.raises(DataError, match=r'"1" \(Control\) on line 2 .* but "1" \(Autism\)'):
+        read_phenotypes(visits(root), PhenotypeSettings())

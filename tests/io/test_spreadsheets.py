@@ -132,3 +132,34 @@ def test_workbook_is_measured_unpacked(tmp_path, monkeypatch):
     monkeypatch.setattr(spreadsheets, "MAX_TABLE_BYTES", path.stat().st_size)
     with pytest.raises(DataError, match="limit for a table"):
         read_spreadsheet(path, NAMES)
+
+
+ESSENTIAL = ["id", "subject"], ["group"]
+KNOWN = ["id", "subject", "group", "site", "age", "sex"]
+
+
+def test_the_sheet_with_the_essential_columns_is_read_however_few_it_has(tmp_path):
+    final = [["id", "group"], ["1", "ASD"]]
+    path = write_workbook(tmp_path / "table.xlsx", more=[["id", "age", "sex"]], final=final)
+    assert rows_of(read_spreadsheet(path, KNOWN, ESSENTIAL)) == final
+
+
+def test_a_second_sheet_with_the_essential_columns_is_refused_even_if_hidden(tmp_path):
+    path = write_workbook(tmp_path / "table.xlsx", new=[["id", "group"]], old=[KNOWN[1:]])
+    book = openpyxl.load_workbook(path)
+    book["old"].sheet_state = "hidden"
+    book.save(path)
+    with pytest.raises(DataError, match=r"sheets new, old \(hidden\)"):
+        read_spreadsheet(path, KNOWN, ESSENTIAL)
+
+
+def test_a_second_header_must_have_the_same_order(tmp_path):
+    path = tmp_path / "table.csv"
+    path.write_text("id,group,site\n1,ASD,A\nSubject,Group,SITE\n2,TD,B\n")
+    assert rows_of(read_spreadsheet(path, KNOWN, ESSENTIAL))[1:] == [
+        ["1", "ASD", "A"],
+        ["2", "TD", "B"],
+    ]
+    path.write_text("id,group,site,kin\n1,ASD,A,F\nid,group,kin,site\n2,TD,G,B\n")
+    with pytest.raises(DataError, match='line 3 is a second header, which has "kin" where'):
+        read_spreadsheet(path, KNOWN, ESSENTIAL)

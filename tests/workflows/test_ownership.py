@@ -4,13 +4,14 @@ import shutil
 
 import pytest
 
+from bids_idgcn.cli import main
 from bids_idgcn.errors import UsageError
 from tests.studies import Study, bold_data, confounds_table, snapshot
 
 
-def fill(study, first_seed, people=3):
+def fill(study, first_seed, people=3, run="task-rest"):
     for number in range(people):
-        study.add(f"sub-{number}_task-rest", seed=first_seed + number)
+        study.add(f"sub-{number}_{run}", seed=first_seed + number)
 
 
 @pytest.fixture
@@ -29,7 +30,14 @@ def changed_people(study, **options):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"participant_label": ("1",)}, {"low_pass": 0.1}, {"level": "group"}]
+    "options",
+    [
+        {},
+        {"participant_label": ("1",)},
+        {"participant_label": ("3",)},  # who has no results yet
+        {"low_pass": 0.1},
+        {"level": "group"},
+    ],
 )
 def test_another_study_in_the_same_place_is_refused(study, options):
     fill(study, 10, people=4)
@@ -37,6 +45,36 @@ def test_another_study_in_the_same_place_is_refused(study, options):
     with pytest.raises(UsageError, match="holds other data as sub-0, sub-1, sub-2 than"):
         study.extract(**options)
     assert snapshot(study.out) == before
+
+
+def test_one_overwritten_participant_does_not_vouch_for_the_rest(study):
+    fill(study, 10)
+    assert changed_people(study, participant_label=("0",), overwrite=True) == {"sub-0"}
+    with pytest.raises(UsageError, match="holds other data as sub-1, sub-2 than"):
+        study.extract()
+
+
+def test_no_shard_of_another_study_writes(study):
+    study.root, before = study.home / "other", snapshot(study.out)
+    fill(study, 10, people=6)
+    assert {main(study.arguments("--shard", f"{k}/8")) for k in range(1, 9)} == {64}
+    assert snapshot(study.out) == before
+
+
+def test_runs_under_other_names_may_join_only_their_own_scans(study):
+    study.root = study.home / "other"
+    fill(study, 10, run="task-rest_run-1")
+    with pytest.raises(UsageError, match="holds other data as sub-0, sub-1, sub-2 than"):
+        study.extract()
+    fill(study, 0, run="task-rest_run-1")
+    assert len(study.extract()) == 3
+
+
+@pytest.mark.parametrize("run", ["ses-2_task-rest", "task-restingEyesOpen"])
+def test_later_visits_and_other_tasks_may_come_from_another_folder(study, run):
+    study.root = study.home / "later"
+    fill(study, 10, run=run)
+    assert [found.exclusion for found in study.extract()] == [None] * 3
 
 
 def test_overwrite_replaces_it(study):
