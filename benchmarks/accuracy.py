@@ -1,9 +1,6 @@
-"""Accuracy on ABIDE beside tangent ridge: python -m benchmarks.accuracy ABIDE OUT FOLDS.tsv
+"""Accuracy on ABIDE beside tangent ridge, over five repeats of five folds."""
 
-FOLDS.tsv has five repeats. The defaults were developed on the first two.
-"""
-
-import sys
+from argparse import ArgumentParser
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -35,12 +32,13 @@ def rows(name: str, table: pd.DataFrame, scope: str) -> Iterator[list[str]]:
         yield [name, METHOD_NAMES[method], *(f"{figure:.3f}" for figure in figures)]
 
 
-def all_rows(cohort: Cohort, folds: Path) -> Iterator[list[str]]:
+def all_rows(cohort: Cohort, folds: Path | None) -> Iterator[list[str]]:
     def on(own: Cohort, cv: str, repeats: int, methods: tuple[str, ...]) -> pd.DataFrame:
         splits = fold_splits(own.samples, EvaluationSettings(cv=cv, repeats=repeats), seed=0)
         return scored(own, cross_validated(own, splits, methods, IDGCNClassifier()))
 
-    splits, both = given_splits(cohort, folds), (MAIN, REFERENCES[0])
+    drawn = fold_splits(cohort.samples, EvaluationSettings(repeats=5), seed=0)
+    splits, both = given_splits(cohort, folds) if folds else drawn, (MAIN, REFERENCES[0])
     methods = MAIN, *REFERENCES, *ABLATIONS
     found = cross_validated(cohort, splits, methods, IDGCNClassifier())
     for name, repeats in (("Repeats 3 to 5", (3, 5)), ("Repeats 1 to 5", (1, 5))):
@@ -71,6 +69,10 @@ def shuffled_rows(cohort: Cohort, score: Callable[[Cohort], pd.DataFrame]) -> It
 
 
 if __name__ == "__main__":
-    abide, out, folds_file = map(Path, sys.argv[1:])
-    cohort = load_cohort(abide, out, extraction_label="denoised")
-    print_table(["Split", "Method", *SHOWN], all_rows(cohort, folds_file))
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("abide", type=Path)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("folds", type=Path, nargs="?", help="a folds file; by default, new folds")
+    given = parser.parse_args()
+    cohort = load_cohort(given.abide, given.out, extraction_label="denoised")
+    print_table(["Split", "Method", *SHOWN], all_rows(cohort, given.folds))

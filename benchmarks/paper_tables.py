@@ -1,7 +1,8 @@
-"""The paper's Tables 2, 4, 5, 7 and 8: python -m benchmarks.paper_tables ABIDE OUT"""
+"""The paper's Tables 2, 4, 5, 7 and 8, on ABIDE."""
 
-import sys
+from argparse import ArgumentParser
 from functools import partial
+from tempfile import TemporaryDirectory
 
 import joblib
 import pandas as pd
@@ -60,7 +61,10 @@ def swept(cohort: Cohort, splits: list[Split]) -> None:
 
 
 if __name__ == "__main__":
-    band_passed = load_cohort(*sys.argv[1:], high_pass=0.01, low_pass=0.1)
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("abide")
+    with TemporaryDirectory() as out:
+        band_passed = load_cohort(parser.parse_args().abide, out, high_pass=0.01, low_pass=0.1)
     folds = fold_splits(band_passed.samples, EvaluationSettings(), seed=0)
     compared(band_passed, folds)
     swept(band_passed, folds)

@@ -1,11 +1,8 @@
-"""Ten edges planted into real ABIDE series under random labels, through the command line.
-
-python -m benchmarks.planted ABIDE
-"""
+"""Ten edges planted into real ABIDE series under random labels, through the command line."""
 
 import shutil
-import sys
 import tempfile
+from argparse import ArgumentParser
 from pathlib import Path
 
 import numpy as np
@@ -52,7 +49,9 @@ def row(scratch: Path, preset: str, planted: list[tuple[str, str]]) -> list[obje
 
 
 if __name__ == "__main__":
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("abide", type=Path)
     with tempfile.TemporaryDirectory() as folder:
-        pairs = plant(Path(sys.argv[1]), Path(folder) / "study")
+        pairs = plant(parser.parse_args().abide, Path(folder) / "study")
         header = ["Preset", "Median d", "Edges in the top 20", "By Haufe", "Regions in the top 20"]
         print_table(header, (row(Path(folder), preset, pairs) for preset in ("default", "paper")))

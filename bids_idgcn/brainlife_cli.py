@@ -10,8 +10,9 @@ from tempfile import TemporaryDirectory
 from bids_idgcn.arguments import Parser, parse
 from bids_idgcn.atomic import write_json
 from bids_idgcn.cli import exit_code, run
+from bids_idgcn.errors import IDGCNError
 from bids_idgcn.platforms.brainlife_config import read_config
-from bids_idgcn.platforms.brainlife_product import product
+from bids_idgcn.platforms.brainlife_product import failure, product
 from bids_idgcn.platforms.brainlife_staging import stage
 
 CONFIG = Path("config.json")
@@ -23,14 +24,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     def command() -> None:
         text = f"Run the brainlife task in ./{CONFIG}, and write ./{OUTPUT} and ./{PRODUCT}."
         Parser(prog="bids-idgcn-brainlife", description=text).parse_args(argv)
-        _task()
+        # An earlier attempt's product must not outlive a failure of this one.
+        write_json(PRODUCT, failure("The task did not finish."))
+        try:
+            _task()
+        except IDGCNError as error:
+            write_json(PRODUCT, failure(str(error)))
+            raise
 
     return exit_code(command)
 
 
 def _task() -> None:
-    # An earlier attempt's product must not outlive a failure of this one.
-    write_json(PRODUCT, {"brainlife": [{"type": "error", "msg": "The task did not finish."}]})
     config = read_config(CONFIG)
     warnings = BufferingHandler(maxsize)
     warnings.setLevel(logging.WARNING)

@@ -108,7 +108,7 @@ def _write(path: Path, variant: Variant, people: pd.DataFrame, files: Mapping[in
     write_table(path / "participants.tsv", people[list(COLUMNS)], COLUMNS)
     cases = int((people["diagnosis"] == "ASD").sum())
     logger.info(
-        "Wrote %d participants (%d ASD, %d controls) from %d sites to %s, from %s.",
+        "Wrote %d participants (%d ASD, %d controls) from %d site(s) to %s, from %s.",
         *(len(people), cases, len(people) - cases, people["site"].nunique(), path, variant),
     )
 

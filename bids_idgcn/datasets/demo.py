@@ -56,8 +56,9 @@ EDGE_COLUMNS = {
 }
 
 
-def make_demo(path: Path, participants: int = DEMO_PARTICIPANTS, seed: int = 0) -> None:
+def make_demo(path: str | Path, participants: int = DEMO_PARTICIPANTS, seed: int = 0) -> None:
     """Write the study to ``path``. Sites and groups are as even as ``participants`` allows."""
+    path = Path(path)
     ids = [f"sub-{number:02d}" for number in range(1, participants + 1)]
     claim_destination(path, NAME, {"Synthetic": True, "License": "CC0-1.0"})
     begin_participants(path, ids)

@@ -110,6 +110,11 @@ class IDGCNClassifier(ClassifierMixin, BaseEstimator):
         classes, labels = np.unique(y[rows], return_inverse=True)
         if len(classes) != 2:
             raise DataError(f"Expected two classes, not {len(classes)}: {listing(classes)}.")
+        if tuple(classes[::-1]) == cohort.classes:
+            raise DataError(
+                f'"{classes[1]}" sorts last, so it would be the positive class. Fit on '
+                f'cohort.labels, where "{classes[0]}" is 1.'
+            )
         cohort = cohort[rows]
         check_trainable(cohort.families, labels, "This cohort")
         if cohort.classes is None or not np.array_equal(labels, cohort.labels):

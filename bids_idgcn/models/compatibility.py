@@ -14,10 +14,11 @@ def check_atlas(trained: Atlas, given: Atlas) -> None:
     if np.array_equal(trained.labels, given.labels) and trained.names == given.names:
         return
     regions = [set(zip(a.labels.tolist(), a.names, strict=True)) for a in (trained, given)]
-    unshared = listing((f"{value} ({name})" for value, name in sorted(regions[0] ^ regions[1])), 3)
+    value, name = min(regions[0] ^ regions[1])
     raise DataError(
         f"The model was trained on atlas {trained.name} ({len(trained)} regions), but the data "
-        f"uses {given.name} ({len(given)} regions). Only one of them has {unshared}. "
+        f"uses {given.name} ({len(given)} regions). Only one of them has the label value "
+        f'{value} as "{name}". '
         "Pass the model's atlas with --atlas."
     )
 

@@ -31,6 +31,7 @@ class Config:
     inputs: dict[str, list[Input]]
     options: list[str]
     space: str | None
+    extraction_label: str | None
 
 
 def read_config(path: Path) -> Config:
@@ -62,6 +63,7 @@ def read_config(path: Path) -> Config:
             for argument in _arguments(path, name, value, declared[name])
         ],
         given.get("space"),
+        given.get("extraction_label"),
     )
 
 

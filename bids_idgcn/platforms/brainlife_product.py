@@ -24,6 +24,14 @@ def product(settings: Settings, warnings: list[str]) -> dict[str, Any]:
     messages += [("warning", text) for text in warnings[:MOST_WARNINGS]]
     if len(warnings) > MOST_WARNINGS:
         messages.append(("warning", f"All {len(warnings)} warnings are in {output / 'logs'}."))
+    return _product(messages)
+
+
+def failure(reason: str) -> dict[str, Any]:
+    return _product([("error", reason)])
+
+
+def _product(messages: list[Message]) -> dict[str, Any]:
     return {"brainlife": [{"type": kind, "msg": text[:LONGEST_MESSAGE]} for kind, text in messages]}
 
 

@@ -42,7 +42,7 @@ def stage(config: Config, dataset: Path) -> None:
     if images:
         _stage_images(config, dataset)
     else:
-        _merge([item.path for item in extracted], dataset)
+        _merge([item.path for item in extracted], dataset, config.extraction_label)
 
 
 def _stage_images(config: Config, dataset: Path) -> None:
@@ -140,8 +140,8 @@ def _extension(image: Path) -> str:
     return ".nii" if image.suffix == ".nii" else ".nii.gz"
 
 
-def _merge(outputs: list[Path], dataset: Path) -> None:
-    """Link the participants of several output folders into one."""
+def _merge(outputs: list[Path], dataset: Path, label: str | None) -> None:
+    """Link several output folders' participants into one: only ``label``, where they have it."""
     for output in outputs:
         if not output.is_dir() or not made_by_this_app(description(output)):
             raise DatasetError(
@@ -149,7 +149,8 @@ def _merge(outputs: list[Path], dataset: Path) -> None:
                 "this app."
             )
         _check_extracted_alike(outputs[0], output)
-        for file in output.glob("sub-*/**/func/sub-*"):
+        chosen = label in [extraction.label for extraction in stored_extractions(output)]
+        for file in output.glob("sub-*/**/func/sub-*" + f"_desc-{label}_*" * chosen):
             link = dataset / file.relative_to(output)
             if not link.exists():
                 _link(file, link)

@@ -123,7 +123,10 @@ def _performance(results: Results, auc: Estimate) -> Finding:
             "cross-validated, so nothing here says how well it predicts."
         )
     if rows.empty:
-        return Finding("Nobody new to the model has a label, so accuracy was not measured here.")
+        return Finding(
+            f"Accuracy was not measured here. That takes a study of {positive} against {negative}, "
+            "with labels for people who are new to the model."
+        )
     return Finding(
         f"No AUC was measured in the {count(people(rows), 'labelled participant')}: "
         "that takes enough people of both classes."

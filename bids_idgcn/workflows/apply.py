@@ -12,12 +12,7 @@ from bids_idgcn.io.discovery import every_version
 from bids_idgcn.io.identity import file_digests
 from bids_idgcn.io.phenotypes import read_families
 from bids_idgcn.models.classifier import IDGCNClassifier
-from bids_idgcn.models.compatibility import (
-    check_atlas,
-    check_processing,
-    check_site_map,
-    processing_doubts,
-)
+from bids_idgcn.models.compatibility import check_atlas, check_site_map, processing_doubts
 from bids_idgcn.records import Array, Cohort
 from bids_idgcn.results import MAIN, Results
 from bids_idgcn.settings import Settings
@@ -44,7 +39,6 @@ def run(settings: Settings) -> None:
     folder.check(record)
 
     loaded = study.load()
-    check_processing(origin.processing, loaded.cohort.processing)
     results = _results(model, study, loaded, folder.path.name)
     folder.claim(record | {"Data": loaded.data})
     analysis.publish(results, folder.path)

@@ -116,8 +116,8 @@ class Gathered:
             return []
         share = moved_share(self.work.cohort.samples, shuffled[0][0].split.parts)
         text = (
-            f"Sites, families and folds let a shuffle change only {share:.0%} as many labels as a "
-            "free one would, so every comparison with shuffled labels understates the evidence."
+            f"Sites, families and folds constrain a shuffle: it changes {share:.0%} as many labels "
+            "as a free one, so every comparison with shuffled labels understates the evidence."
         )
         return [text] * (share < _TELLING_SHARE)
 

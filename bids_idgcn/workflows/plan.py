@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from bids_idgcn.connectivity.recipe import Recipe, in_label
+from bids_idgcn.connectivity.recipe import COSINE_HIGH_PASS, Recipe, in_label
 from bids_idgcn.errors import DataError, UsageError, listing
 from bids_idgcn.io.atlas import AtlasSource, load_atlas
 from bids_idgcn.io.derivatives import Derivatives
@@ -15,6 +15,7 @@ from bids_idgcn.io.locate import check_output, locate
 from bids_idgcn.io.names import Sidecars
 from bids_idgcn.io.series import is_numbered, read_parcel_series
 from bids_idgcn.io.sources import Source, resolve
+from bids_idgcn.models.compatibility import check_processing
 from bids_idgcn.records import Atlas, Dataset, Processing, Visit
 from bids_idgcn.settings import RunSettings, Settings
 from bids_idgcn.workflows.extraction import outcome
@@ -53,6 +54,15 @@ def plan_extraction(settings: Settings, like: Processing | None = None) -> Plan:
     Without extraction options, the group level takes the extraction that is in the output folder.
     ``like`` is the state of a model's training data, to which new data is brought.
     """
+    plan = _settle(settings, like)
+    if like:
+        readable = (source for source in plan.sources if not source.problem)
+        for state in dict.fromkeys(outcome(source, plan.extraction.recipe) for source in readable):
+            check_processing(like, state)
+    return plan
+
+
+def _settle(settings: Settings, like: Processing | None) -> Plan:
     options = settings.extraction.given()
     label = options.pop("extraction_label", None)
     atlas_path = options.pop("atlas", None)
@@ -77,6 +87,9 @@ def plan_extraction(settings: Settings, like: Processing | None = None) -> Plan:
         label = recipe.label(denoised=denoised)
         if like and recipe.window != Recipe.window:
             label += f"Win{in_label(recipe.window)}"
+    for earlier in stored:
+        if (earlier.label, earlier.atlas_name) == (label, atlas.regions.name):
+            recipe = _spelled_as(earlier.recipe, recipe, sources)
     extraction = Extraction(
         label, recipe, atlas.regions.name, atlas.digest, atlas_copy(atlas), variant
     )
@@ -184,6 +197,13 @@ def _acts_as(recipe: Recipe, wanted: Recipe, sources: tuple[Source, ...]) -> boo
     if wanted.fd_thresh is None:
         wanted = replace(wanted, fd_thresh=recipe.fd_thresh)
     return all(outcome(source, recipe) == outcome(source, wanted) for source in sources)
+
+
+def _spelled_as(stored: Recipe, recipe: Recipe, sources: tuple[Source, ...]) -> Recipe:
+    """A model names the cosines' cut-off as its high-pass, which is the same as naming none."""
+    respelled = replace(recipe, high_pass=stored.high_pass)
+    implied = {stored.high_pass, recipe.high_pass} == {None, COSINE_HIGH_PASS}
+    return respelled if implied and _acts_as(respelled, recipe, sources) else recipe
 
 
 def _censoring_where_possible(recipe: Recipe, sources: tuple[Source, ...]) -> Recipe:

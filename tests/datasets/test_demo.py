@@ -113,7 +113,7 @@ def test_seed_decides_the_data(demo, tmp_path):
     def content(root):
         return (root / bold(root, "sub-01")).read_bytes()
 
-    make_demo(tmp_path, participants=1)
+    make_demo(str(tmp_path), participants=1)
     assert content(tmp_path) == content(demo)
     make_demo(tmp_path, participants=1, seed=1)
     assert content(tmp_path) != content(demo)

@@ -132,7 +132,7 @@ def test_permutations_at_small_sites_are_still_at_chance(study):
 
 def test_a_shuffle_that_can_move_nothing_is_pointed_out(study):
     study.edit(lambda t: t.assign(site=t["diagnosis"]))
-    assert "change only 0%" in " ".join(sidecar(study.analyse(), "_metrics")["Summary"])
+    assert "changes 0% as many labels" in " ".join(sidecar(study.analyse(), "_metrics")["Summary"])
 
 
 def test_runs_in_different_bands_are_pointed_out(study):

@@ -100,6 +100,12 @@ def test_duplicates_are_found_even_when_everyone_has_one():
     assert len(set(families)) == 30
 
 
+def test_names_that_would_make_the_controls_positive_are_refused():
+    names = np.array(COHORT.classes)[COHORT.labels.astype(int)]
+    with pytest.raises(DataError, match='where "ASD" is 1'):
+        IDGCNClassifier().fit(COHORT, names)
+
+
 def test_another_target_does_not_inherit_the_class_names():
     model = IDGCNClassifier(epochs=0).fit(COHORT, 1 - COHORT.labels.astype(int))
     assert model.origin_.classes == ("0", "1")

@@ -68,6 +68,19 @@ def test_outputs_that_were_extracted_differently_are_not_pooled(task, capsys, ch
     task("group", connectivity=["../out", "other"], _inputs=[])
     assert brainlife_cli.main([]) == 65
     assert message in capsys.readouterr().err
+    assert message in messages("error")[0]
+
+
+def test_one_of_several_extractions_is_chosen_by_its_label(task):
+    for low_pass in (None, 0.1):
+        task("participant", low_pass=low_pass)
+        assert brainlife_cli.main([]) == 0
+    Path("output").rename("both")
+    config = {"connectivity": "both", "extraction_label": "simpleLp0p1"}
+    Path("config.json").write_text(json.dumps(config | {"analysis_level": "participant"}))
+    assert brainlife_cli.main([]) == 0
+    (record,) = Path("output").rglob("*_quality.json")
+    assert json.loads(record.read_text())["Processing"]["low_pass"] == 0.1
 
 
 def test_failed_task_does_not_keep_an_earlier_success(task, capsys):

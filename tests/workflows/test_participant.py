@@ -16,7 +16,7 @@ import pytest
 from bids import BIDSLayout
 
 from bids_idgcn.cli import main
-from bids_idgcn.errors import OutputError, UsageError
+from bids_idgcn.errors import DataError, OutputError, UsageError
 from bids_idgcn.models.compatibility import processing_doubts
 from bids_idgcn.records import Processing
 from tests.studies import LABELS, Study, confounds_table, save, snapshot
@@ -324,3 +324,23 @@ def test_outputs_are_valid_bids_and_every_column_is_described(study):
     validator = Path(sys.executable).with_name("bids-validator-deno")
     report = subprocess.run([validator, study.out], capture_output=True, text=True)
     assert report.returncode == 0, report.stdout
+
+
+@pytest.mark.parametrize("model_first", [False, True])
+def test_a_default_models_extraction_is_the_default_one(study, model_first):
+    study.add()
+    (trained,) = study.extract()
+    study.out = study.home / "new"
+    first, second = (trained.processing, None)[:: 1 if model_first else -1]
+    study.extract(like=first)
+    before = snapshot(study.out)
+    study.extract(like=second)
+    assert snapshot(study.out) == before
+
+
+@pytest.mark.parametrize("options", [{"window": 40}, {"denoise_strategy": "simple+gsr"}])
+def test_what_a_model_cannot_read_is_not_extracted(study, options):
+    study.add()
+    with pytest.raises(DataError, match="The model's"):
+        study.extract(like=Processing(True, False), **options)
+    assert not study.out.exists()
