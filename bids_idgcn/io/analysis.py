@@ -12,6 +12,7 @@ import numpy as np
 
 from bids_idgcn.atomic import atomic, remove, write_json
 from bids_idgcn.errors import OutputError, UsageError, listing
+from bids_idgcn.io.names import read_json
 from bids_idgcn.options import flag
 from bids_idgcn.records import Array
 
@@ -55,7 +56,7 @@ class AnalysisFolder:
         """Freeze the cohort and settings, so that every shard and rerun works on the same."""
         settings = {k: v for k, v in record["Settings"].items() if k not in _ADDITIVE}
         work = self.path / "work" / digest({**record, "Settings": settings})
-        if not self.check(record):
+        if not self.check(record) or self._of_another_method(record):
             stale = [path for pattern in (*_RESULTS, "work/*") for path in self.path.glob(pattern)]
             for path in stale:
                 if path != work:
@@ -70,6 +71,11 @@ class AnalysisFolder:
                 f"Another job has taken {self.path} for another analysis meanwhile: "
                 f"{'; '.join(differences)}. Give each job its own --analysis-label."
             )
+
+    def _of_another_method(self, record: Mapping[str, Any]) -> bool:
+        """Such results are made again without being asked for, and must not pass for the new."""
+        path = self.path / RECORD
+        return path.exists() and read_json(path).get("MethodVersion") != record["MethodVersion"]
 
     def _differences(self, record: Mapping[str, Any]) -> list[str]:
         record = json.loads(json.dumps(record))

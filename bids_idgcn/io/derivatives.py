@@ -79,12 +79,11 @@ class Derivatives:
         return sorted((self.root / participant_id / "figures").glob(pattern))
 
     def stored_runs(self, visit: Visit) -> list[Run]:
-        """A visit's finished runs, with their fingerprints."""
+        """A visit's runs that have a record."""
         pattern = self.path(Run(visit, "sub-*"), "record")
         ending = pattern.name.removeprefix("sub-*")
-        names = sorted(path.name.removesuffix(ending) for path in pattern.parent.glob(pattern.name))
-        digests = {name: self.record(Run(visit, name)).get("Fingerprint") for name in names}
-        return [Run(visit, name, digest) for name, digest in digests.items() if digest]
+        paths = sorted(pattern.parent.glob(pattern.name))
+        return [Run(visit, path.name.removesuffix(ending)) for path in paths]
 
     def read_edges(self, run: Run) -> tuple[Array, Array]:
         """Correlation and variability as float32, in the order of ``Atlas.edges``."""

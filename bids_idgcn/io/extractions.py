@@ -16,6 +16,7 @@ from bids_idgcn.io.atlas import (
     PACKAGED_FOLDER,
     PACKAGED_SPACES,
     AtlasSource,
+    load_atlas,
     packaged_image,
     read_labels,
     table_of,
@@ -56,6 +57,9 @@ class Extraction:
 
     def __str__(self) -> str:
         return f"{self.label} (atlas {self.atlas_name})"
+
+    def stored_atlas(self, output_dir: Path) -> AtlasSource:
+        return load_atlas(output_dir / self.atlas_file if self.atlas_file else None)
 
     def differences(self, other: "Extraction") -> list[str]:
         """How ``other`` departs from these settings, in words."""

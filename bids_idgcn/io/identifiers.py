@@ -69,8 +69,8 @@ def id_column(table: pd.DataFrame, path: Path, *namings: Mapping[str, str]) -> s
         others = [
             name
             for name, cells in table.drop(columns=best).items()
-            if (name in columns and not cells.str.casefold().isin(EMPTY).all())
-            or (cells.str.startswith("sub-").all() and cells.nunique() == table[best].nunique())
+            if (filled := (~cells.str.casefold().isin(EMPTY)).sum())
+            and (name in columns or 2 * cells.str.startswith("sub-").sum() > filled)
         ]
         if others and not any(fits(name) and fits(name) <= fits(best) for name in others):
             raise DataError(
@@ -82,7 +82,7 @@ def id_column(table: pd.DataFrame, path: Path, *namings: Mapping[str, str]) -> s
 
 def _may_be_counted(cells: "pd.Series[str]") -> bool:
     numbers = [int(cell) for cell in map(whole_number, cells) if re.fullmatch(r"\d{1,9}", cell)]
-    return 2 * len(numbers) > len(cells) and min(numbers) <= len(cells)
+    return 2 * len(numbers) > len(cells) and min(numbers) <= min(len(cells), 99)
 
 
 def match_ids(

@@ -2,12 +2,13 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from bids_idgcn.errors import DataError, listing
-from bids_idgcn.io.identifiers import EMPTY, id_column, match_ids
-from bids_idgcn.io.names import subfolders
+from bids_idgcn.io.identifiers import EMPTY, ID_COLUMNS, id_column, loose_key, match_ids
+from bids_idgcn.io.names import functional_folders, subfolders
 from bids_idgcn.io.phenotype_columns import Sheet
+from bids_idgcn.io.spreadsheets import columns_named
 from bids_idgcn.records import Visit
 
 logger = logging.getLogger(__name__)
@@ -26,11 +27,13 @@ def people_by_line(
     """
     in_dataset = {person.participant_id: person.source_id for person in everyone}
     in_output = {} if own else {name: name for name in in_dataset}
-    cells = sheet.table[id_column(sheet.table, sheet.path, in_output, in_dataset)]
+    # A family is often named after one of its members.
+    family = {sheet.columns.get("family")}.difference(columns_named(sheet.table, ID_COLUMNS))
+    table = sheet.table[[name for name in sheet.table.columns if name not in family]]
+    cells = table[id_column(table, sheet.path, in_output, in_dataset)]
     cells = cells[~cells.str.casefold().isin(EMPTY)]
     if not own:
-        in_full = set(match_ids(cells, sheet.path, in_output).values())
-        in_dataset = _unmistakable(everyone, in_full)
+        in_dataset = _unmistakable(sheet, cells.tolist(), everyone)
     matches = match_ids(cells, sheet.path, in_output, in_dataset)
     people = defaultdict(list)
     for visit in visits:
@@ -40,15 +43,35 @@ def people_by_line(
     return rows, [cell for cell in cells if cell not in matches]
 
 
-def _unmistakable(visits: Sequence[Visit], in_full: Collection[str]) -> dict[str, str]:
+def _unmistakable(sheet: Sheet, cells: Sequence[str], people: Sequence[Visit]) -> dict[str, str]:
     """The ids in their own datasets that a shared table may go by.
 
     A row for sub-03 is about BIDS_DIR's, even one who is not on disk, if the table has the other
-    dataset's people ``in_full``, or if both datasets number their people alike.
+    dataset's people in full, or if both datasets number their people alike.
     """
-    main = {visit.source_id for visit in visits if visit.dataset.name is None}
-    prefixed = {v.dataset for v in visits if v.participant_id in in_full or v.source_id in main}
-    return {v.participant_id: v.source_id for v in visits if v.dataset not in prefixed}
+
+    def key(name: str) -> str:
+        return loose_key(name).removeprefix("sub")
+
+    added = [person for person in people if person.dataset.name]
+    main = {key(person.source_id) for person in people if not person.dataset.name} if added else ()
+    in_full = match_ids(cells, sheet.path, {p.participant_id: p.participant_id for p in people})
+    named, listed = set(in_full.values()), set(map(key, cells))
+    prefixed = {person.dataset for person in added if person.participant_id in named}
+    for person in added:
+        # A folder with no run and no row, such as a phantom's, says nothing about the numbering.
+        own, runs = (
+            key(person.source_id),
+            functional_folders(person.dataset.root / person.source_id),
+        )
+        if person.dataset not in prefixed and own in main and (own in listed or any(runs)):
+            prefixed.add(person.dataset)
+            logger.warning(
+                "%s has no row for --dataset %s, which needs ids such as %s, because BIDS_DIR has "
+                "a %s too.",
+                *(sheet.path, person.dataset.name, person.participant_id, person.source_id),
+            )
+    return {p.participant_id: p.source_id for p in people if p.dataset not in prefixed}
 
 
 def visits_by_line(sheet: Sheet, people: Rows, *, overrides: bool = False) -> Rows:

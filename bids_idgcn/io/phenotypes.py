@@ -57,10 +57,14 @@ class _Findings:
     sheets: list[Sheet] = field(default_factory=list)
     entries: dict[tuple[Visit | str, str], _Entry] = field(default_factory=dict)
     listed: set[str] = field(default_factory=set)
+    with_families: set[Dataset] = field(default_factory=set)
 
-    def add(self, sheet: Sheet, people: Rows, *, overrides: bool = False) -> None:
+    def add(
+        self, sheet: Sheet, people: Rows, served: Iterable[Dataset], *, overrides: bool = False
+    ) -> None:
         rows = visits_by_line(sheet, people, overrides=overrides)
         self.sheets.append(sheet)
+        self.with_families.update(served if "family" in sheet.columns else ())
         self.listed.update(visit.participant_id for visits in rows.values() for visit in visits)
         for name in sheet.columns:
             for line, value in sheet.values(name, list(rows)).items():
@@ -96,7 +100,7 @@ def read_phenotypes(
     found, tables, not_on_disk = _look_up(visits, everyone, settings)
     _check_columns(found, visits, settings, need_labels)
     if settings.family_column:
-        _check_families(found, visits, tables, settings.family_column)
+        _check_families(found, visits, settings.family_column)
     labels, classes = _labels(found, visits, settings, classes, need_labels)
     table = pd.DataFrame(
         {
@@ -135,7 +139,7 @@ def _look_up(
         if selected := [visit for visit in visits if visit.dataset in datasets]:
             sheet, own = read_sheet(path, settings), settings.participants_tsv is None
             people, others = people_by_line(sheet, selected, served, own=own)
-            found.add(sheet, people)
+            found.add(sheet, people, datasets)
             not_on_disk += others
     if settings.participants_tsv is None:
         _override_by_sessions(found, visits, everyone, settings)
@@ -193,14 +197,17 @@ def _override_by_sessions(
             if (path := folder / "sessions.tsv").is_file():
                 sheet = _sessions_sheet(path, settings)
                 rows = people_by_line(sheet, own, _by_dataset(everyone)[dataset], own=True)[0]
-                later.add(sheet, rows, overrides=True)
+                later.add(sheet, rows, [dataset], overrides=True)
             for name, theirs in people.items():
                 if (path := folder / name / f"{name}_sessions.tsv").is_file():
                     sheet = _sessions_sheet(path, settings)
-                    later.add(sheet, dict.fromkeys(sheet.table.index, theirs), overrides=True)
+                    later.add(
+                        sheet, dict.fromkeys(sheet.table.index, theirs), [dataset], overrides=True
+                    )
     found.sheets += later.sheets
     found.entries |= later.entries
     found.listed |= later.listed
+    found.with_families |= later.with_families
 
 
 def _sessions_sheet(path: Path, settings: PhenotypeSettings) -> Sheet:
@@ -252,13 +259,9 @@ def _check_columns(
             )
 
 
-def _check_families(
-    found: _Findings, visits: Sequence[Visit], tables: dict[Path, list[Visit]], column: str
-) -> None:
+def _check_families(found: _Findings, visits: Sequence[Visit], column: str) -> None:
     """A table that calls the column otherwise would put relatives on both sides of a split."""
-    known = {visit.dataset for visit in visits if found.get(visit, "family")}
-    for sheet in found.having("family"):
-        known.update(visit.dataset for visit in tables.get(sheet.path, ()))
+    known = found.with_families
     for visit in visits:
         if visit.dataset not in known and (label := found.entries.get(_key(visit, "label"))):
             raise DataError(

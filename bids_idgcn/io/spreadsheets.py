@@ -29,21 +29,21 @@ Rows = list[tuple[int, list[str]]]
 
 
 def read_spreadsheet(
-    path: Path, header_names: Collection[str], essential: Sequence[Collection[str]] = ()
+    path: Path, header_names: Collection[str], fields: Sequence[Collection[str]] = ()
 ) -> pd.DataFrame:
     """Read a table as stripped strings, indexed by line number; an empty cell is ``""``.
 
     The header is the row that holds most of ``header_names``, compared by `column_key`. What lies
     above it, empty rows, repeats of the header and columns without a name are left out.
 
-    ``essential`` has the possible names of each column that makes a table the wanted one, the id
-    first. A workbook may have only one such sheet.
+    ``fields`` has the synonyms for each column that is read: first the id, then what the table is
+    about. A workbook may have only one sheet with those two.
     """
-    names, *needed = ({column_key(name) for name in own} for own in (header_names, *essential))
+    names, *synonyms = ({column_key(name) for name in own} for own in (header_names, *fields))
     try:
         _check_size(path, path.stat().st_size)
         workbook = path.suffix.lower() in WORKBOOKS
-        rows = _read_workbook(path, names, needed) if workbook else _read_text(path, names)
+        rows = _read_workbook(path, names, synonyms[:2]) if workbook else _read_text(path, names)
     except OSError as error:
         raise MissingInputError(
             f"Cannot read the table {path}: {error.strerror or error}. Check the path."
@@ -54,10 +54,17 @@ def read_spreadsheet(
         raise DataError(f"{path} is empty. It needs a header row and a row for each entry.")
     scores = [_header_score(cells, names) for _, cells in rows[:HEADER_SEARCH_ROWS]]
     start = scores.index(max(scores))
-    header, body = rows[start][1], rows[start + 1 :]
-    if needed:
-        body = [row for row in body if not _repeats_header(path, header, *row, names, needed[0])]
-    return _frame(path, header, body, names)
+    if not synonyms:
+        return _frame(path, rows[start][1], rows[start + 1 :], names)
+    # Tables that were pasted below each other keep their headers, which must then agree.
+    headers = {row for row, (_, cells) in enumerate(rows) if _is_header(cells, names, synonyms[0])}
+    above = [row for row in range(start - 1) if row in headers and row + 1 not in headers]
+    start = min(above, default=start)
+    for row in sorted(headers):
+        if row > start + 1:  # The row right below a header may describe its columns.
+            _check_same_columns(path, rows[start][1], *rows[row], names, synonyms)
+    body = [rows[row] for row in range(start + 1, len(rows)) if row not in headers]
+    return _frame(path, rows[start][1], body, names)
 
 
 def column_key(name: str) -> str:
@@ -97,21 +104,27 @@ def _best_header(rows: Iterable[list[str]], names: set[str]) -> list[str]:
     return max(filled, key=lambda cells: _header_score(cells, names), default=[])
 
 
-def _repeats_header(
-    path: Path, header: list[str], line: int, cells: list[str], names: set[str], ids: set[str]
-) -> bool:
-    """Tables that were pasted below each other keep their headers, which must then agree."""
+def _is_header(cells: list[str], names: set[str], ids: set[str]) -> bool:
     known = names.intersection(column_key(cell) for cell in cells if cell[:1].isalpha())
-    if len(known) < 2 or ids.isdisjoint(known):
-        return False
+    return len(known) > 1 and not ids.isdisjoint(known)
+
+
+def _check_same_columns(
+    path: Path,
+    header: list[str],
+    line: int,
+    cells: list[str],
+    names: set[str],
+    synonyms: list[set[str]],
+) -> None:
     for first, second in zip(header, cells, strict=False):
         keys = {column_key(first), column_key(second)}
-        if second and len(keys) > 1 and keys & names and not keys <= ids:
+        alike = len(keys) == 1 or any(keys <= own for own in synonyms)
+        if second and keys & names and not alike:
             raise DataError(
                 f'{path}: line {line} is a second header, which has "{second}" where the first has '
-                f'"{first}". Bring the columns into one order, under one header.'
+                f'"{first}". Keep one header, with all rows in its order.'
             )
-    return True
 
 
 def _read_text(path: Path, names: set[str]) -> Rows:

@@ -97,7 +97,8 @@ def _extract(
 
     figure = _figure(run, quality, signals, tables, atlas, recipe, notes)
     details = _details(quality, signals, atlas) | {"Notes": notes, "Settings": asdict(recipe)}
-    derivatives.write(run, tables, figure, details | shared | {"Version": __version__})
+    made_with = {"AtlasDigest": atlas.digest, "Version": __version__}
+    derivatives.write(run, tables, figure, details | shared | made_with)
     return run, notes
 
 

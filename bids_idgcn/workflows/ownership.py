@@ -6,12 +6,14 @@ container, every dataset is /data.
 
 import random
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
 from bids_idgcn.connectivity.correlation import likeness
-from bids_idgcn.errors import DataError, DatasetError, UsageError, listing
+from bids_idgcn.connectivity.recipe import Recipe
+from bids_idgcn.errors import DataError, DatasetError, IDGCNError, UsageError, listing
 from bids_idgcn.io.derivatives import Derivatives, origin
 from bids_idgcn.io.discovery import every_version, participants
 from bids_idgcn.io.extractions import Extraction, has_moved, stored_extractions
@@ -19,7 +21,7 @@ from bids_idgcn.io.names import Sidecars, subfolders
 from bids_idgcn.io.numbers import read_numbers
 from bids_idgcn.io.signals import read_signals
 from bids_idgcn.io.sources import Source, resolve
-from bids_idgcn.records import Dataset, Run
+from bids_idgcn.records import Dataset, Run, Visit
 from bids_idgcn.workflows.extraction import denoised, fingerprint
 from bids_idgcn.workflows.plan import Plan
 
@@ -49,9 +51,9 @@ class _Pair(NamedTuple):
     def same_task(self) -> bool:
         return f"task-{self.source.file.entities.get('task')}" in self.run.name.split("_")
 
-    def fits(self, plan: Plan) -> bool:
-        """Whether the stored series are of the atlas at hand, so that they can be compared."""
-        return self.extraction.atlas_digest == plan.atlas_source.digest
+    @property
+    def shared_entities(self) -> int:
+        return len(set(self.source.name.split("_")).intersection(self.run.name.split("_")))
 
 
 def check_origin(plan: Plan, run: Run, record: dict[str, object]) -> None:
@@ -81,7 +83,7 @@ def check_content(plan: Plan, dataset: Dataset) -> None:
         return
     root = plan.derivatives.root
     moved = has_moved(root, dataset) and any(pair.replaces for pair in changed)
-    if moved or (len(changed) > 1 and not _same_scans(plan, changed)):
+    if moved or (len(changed) > 1 and not _same_scans(changed)):
         people = sorted(pair.run.visit.participant_id for pair in changed)
         raise UsageError(
             f"{root} holds other data as {listing(people[:3])} than {dataset.root} does, so it is "
@@ -103,17 +105,15 @@ def _changes(plan: Plan, dataset: Dataset) -> Iterator[_Pair | None]:
     for person in people:
         try:
             pairs = [
-                _Pair(source, run, extraction, files)
+                _Pair(source, run, made, files)
                 for source in (resolve(found, sidecars) for found in every_version(person))
                 if not source.problem
                 for extraction, files in stored
-                for run in files.stored_runs(source.visit)
+                for run, made in _stored_runs(source.visit, extraction, files)
             ]
             # Files that are named otherwise would not replace the results, but would join them.
             pairs = [pair for pair in pairs if pair.replaces] or [
-                pair
-                for pair in pairs
-                if pair.source.file.variant in variants and pair.same_task and pair.fits(plan)
+                pair for pair in pairs if pair.source.file.variant in variants and pair.same_task
             ]
             same = any(fingerprint(p.source, p.extraction) == p.run.fingerprint for p in pairs)
         except (DataError, DatasetError):
@@ -122,20 +122,30 @@ def _changes(plan: Plan, dataset: Dataset) -> Iterator[_Pair | None]:
             yield None
         # An excluded run has nothing to lose.
         elif pairs := [pair for pair in pairs if pair.files.path(pair.run, "series").exists()]:
-            yield max(
-                pairs, key=lambda pair: (pair.fits(plan), pair.source.file.variant in variants)
-            )
+            yield max(pairs, key=lambda p: (p.source.file.variant in variants, p.shared_entities))
 
 
-def _same_scans(plan: Plan, changed: list[_Pair]) -> bool:
+def _stored_runs(
+    visit: Visit, extraction: Extraction, files: Derivatives
+) -> Iterator[tuple[Run, Extraction]]:
+    """Each run with what it was made with: --overwrite may have changed that for others since."""
+    for run in files.stored_runs(visit):
+        record = files.record(run)
+        with suppress(KeyError, TypeError, UsageError):  # A damaged record vouches for nothing.
+            atlas = record.get("AtlasDigest", extraction.atlas_digest)
+            made = replace(extraction, recipe=Recipe(**record["Settings"]), atlas_digest=atlas)
+            yield replace(run, fingerprint=record["Fingerprint"]), made
+
+
+def _same_scans(changed: list[_Pair]) -> bool:
     """Whether these are the stored scans, preprocessed or described anew."""
-    comparable = [pair for pair in changed if pair.fits(plan)]
-    for source, run, extraction, files in comparable[:_SCANS_COMPARED]:
+    for source, run, extraction, files in changed[:_SCANS_COMPARED]:
         recipe = extraction.recipe.for_run(denoised=source.denoised)
         try:
-            now = denoised(read_signals(source, recipe, plan.atlas_source), source, recipe)
+            atlas = extraction.stored_atlas(files.root)
+            now = denoised(read_signals(source, recipe, atlas), source, recipe)
             if likeness(now, read_numbers(files.path(run, "series"))[1]) > _SAME_SCAN:
                 return True
-        except ValueError:
+        except (ValueError, IDGCNError):
             continue  # Extraction says what is wrong with it.
     return False

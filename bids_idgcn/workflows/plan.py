@@ -170,9 +170,7 @@ def _adopt(
     plans = []
     if wanted or len(candidates) == 1:
         for stored in candidates:
-            atlas = load_atlas(
-                settings.output_dir / stored.atlas_file if stored.atlas_file else None
-            )
+            atlas = stored.stored_atlas(settings.output_dir)
             sources, _ = _sources(settings, datasets, atlas, stored.variant)
             if wanted is None or _acts_as(stored.recipe, wanted, sources):
                 extraction = replace(stored, atlas_digest=atlas.digest)

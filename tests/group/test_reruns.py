@@ -179,4 +179,6 @@ def test_runs_and_folds_of_an_earlier_method_are_redone(study, expected, monkeyp
         earlier.setattr(analysis, "METHOD_VERSION", 1)
         earlier.setattr(extraction, "correlation", lambda series: np.corrcoef(series[:30].T))
         assert not table(study.analyse(), "_predictions").equals(table(expected, "_predictions"))
+    folder = study.analyse("--shard", "1/2")
+    assert {path.name for path in folder.iterdir()} == {"analysis.json", "work"}
     assert_same(study.analyse(), expected)

@@ -221,6 +221,8 @@ def test_a_running_number_is_not_taken_for_the_id(tmp_path, text):
         "ID,Subject,dx\n1,P02,TD\n2,P01,ASD\n",
         "Participant,Subject,dx\n101,2,TD\n102,1,ASD\n",
         "ID,Folder,dx\n1,sub-02,TD\n2,sub-01,ASD\n",
+        "ID,Folder,dx\n1,sub-02,TD\n2,sub-01,ASD\n3,,ASD\nTotal: 3,,\n",
+        "ID,Folder,dx\n1,sub-02,TD\n2,sub-02,TD\n3,sub-01,ASD\n4,sub-01,ASD\n",
     ],
 )
 def test_what_may_be_a_running_number_needs_the_other_ids_to_agree(tmp_path, text):
@@ -332,3 +334,48 @@ def test_levels_that_contradict_each_other_are_shown(tmp_path):
         (folder / "participants.json").write_text(json.dumps({"dx": {"Levels": {"1": meaning}}}))
     with pytest.raises(DataError, match=r'"1" \(Control\) on line 2 .* but "1" \(Autism\)'):
         read_phenotypes(visits(root), PhenotypeSettings())
+
+
+def test_ids_from_101_are_no_running_number(tmp_path):
+    ids = [str(number) for number in range(101, 221)]
+    rows = "".join(f"{n},MRN{n},{'ASD' if int(n) % 2 else 'TD'}\n" for n in ids)
+    assert read(tmp_path, "Subject,ID,dx\n" + rows, *ids).table["label"].tolist() == [1, 0] * 60
+
+
+def test_datasets_that_pad_their_numbers_differently_still_number_alike(tmp_path, caplog):
+    everyone = visits(tmp_path, "01") + visits(tmp_path, "001", "002", name="B")
+    settings = PhenotypeSettings(participants_tsv=write(tmp_path / "all.tsv", TWO))
+    found = read_phenotypes(everyone, settings, classes=AUTISM)
+    assert_array_equal(found.table["label"], [1, np.nan, np.nan])
+    assert found.not_on_disk == ("sub-02",)
+    assert "needs ids such as sub-B001" in caplog.text
+
+
+def test_a_folder_with_no_run_and_no_row_may_be_in_both_datasets(tmp_path):
+    everyone = visits(tmp_path, "01", "phantom") + visits(tmp_path, "02", "phantom", name="B")
+    settings = PhenotypeSettings(participants_tsv=write(tmp_path / "all.tsv", TWO))
+    found = read_phenotypes(everyone[::2], settings, everyone=everyone)
+    assert found.table["label"].tolist() == [1, 0]
+
+
+def test_families_in_a_sessions_table_need_not_include_the_selected(tmp_path):
+    write(tmp_path / "sessions.tsv", "participant_id,session_id,kin\nsub-01,1,\nsub-03,1,F\n")
+    table = read(tmp_path, TWO, "01/1", "02/1", family_column="kin").table
+    assert table["family"].tolist() == ["sub-01", "sub-02"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,dx,sex\n1,ASD,M\nid,diagnosis,gender\n2,TD,F\n",
+        "subject_id,dx,age,sex\nSubject ID,Diagnosis,Age (years),Sex (M/F)\n1,ASD,9,M\n2,TD,9,F\n",
+        "id,dx,sex,\n1,ASD,M,\nid,dx,sex,notes\n2,TD,F,moved\n",
+    ],
+)
+def test_a_second_header_that_agrees_changes_nothing(tmp_path, text):
+    assert_array_equal(read(tmp_path, text).table[["label", "sex"]], [[1, 1], [0, 0]])
+
+
+def test_the_table_above_a_wider_one_is_not_taken_for_its_title(tmp_path):
+    with pytest.raises(DataError, match="line 3 is a second header"):
+        read(tmp_path, "id,dx\n1,ASD\nid,age,dx,sex\n2,9,TD,F\n")

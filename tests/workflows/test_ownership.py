@@ -6,7 +6,7 @@ import pytest
 
 from bids_idgcn.cli import main
 from bids_idgcn.errors import UsageError
-from tests.studies import Study, bold_data, confounds_table, snapshot
+from tests.studies import LABELS, SPACE, Study, bold_data, confounds_table, save, snapshot
 
 
 def fill(study, first_seed, people=3, run="task-rest"):
@@ -105,3 +105,27 @@ def test_a_wrong_repetition_time_can_be_corrected_for_everyone(tmp_path):
             study.add(f"sub-{number}_task-rest", seed=number, sidecar={"RepetitionTime": seconds})
         found = [(run.repetition_time, not run.exclusion) for run in study.extract()]
         assert found == [(seconds, usable)] * 2
+
+
+def test_a_renamed_run_is_compared_with_the_same_acquisition(tmp_path):
+    study = Study(tmp_path)
+    for variant in (f"space-{SPACE}", f"space-{SPACE}_res-2"):
+        shutil.rmtree(study.root)
+        for number in range(4):
+            run = f"sub-{number // 2}_task-rest_run-{1 + number % 2}"
+            study.add(run, variant=variant, seed=number)
+        assert len(study.extract(bids_filter_file=study.filter_file(run=2))) == 2
+
+
+def test_scans_preprocessed_anew_are_recognised_under_a_new_atlas(study):
+    for number in range(3):
+        study.add(f"sub-{number}_task-rest", bold_data(seed=number) + 1, seed=number)
+    atlas = save(study.home / "atlas-halves_dseg.nii.gz", 1 + (LABELS > 10).astype("int16"))
+    assert len(study.extract(atlas=atlas)) == 3
+
+
+def test_an_atlas_that_was_edited_for_one_participant_goes_on_to_the_rest(study):
+    save(study.atlas, LABELS[::-1, ::-1].copy())
+    study.extract(participant_label=("0",), overwrite=True)
+    study.root = shutil.move(study.root, study.home / "elsewhere")
+    assert {"sub-1", "sub-2"} <= changed_people(study)
