@@ -37,8 +37,11 @@ def all_rows(cohort: Cohort, folds: Path | None) -> Iterator[list[str]]:
         splits = fold_splits(own.samples, EvaluationSettings(cv=cv, repeats=repeats), seed=0)
         return scored(own, cross_validated(own, splits, methods, IDGCNClassifier()))
 
-    drawn = fold_splits(cohort.samples, EvaluationSettings(repeats=5), seed=0)
-    splits, both = given_splits(cohort, folds) if folds else drawn, (MAIN, REFERENCES[0])
+    if folds:
+        splits = given_splits(cohort, folds)
+    else:
+        splits = fold_splits(cohort.samples, EvaluationSettings(repeats=5), seed=0)
+    both = MAIN, REFERENCES[0]
     methods = MAIN, *REFERENCES, *ABLATIONS
     found = cross_validated(cohort, splits, methods, IDGCNClassifier())
     for name, repeats in (("Repeats 3 to 5", (3, 5)), ("Repeats 1 to 5", (1, 5))):

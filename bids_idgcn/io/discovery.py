@@ -4,8 +4,7 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 from bids_idgcn.errors import DatasetError, NoMatchError, UsageError, listing
 from bids_idgcn.io.atlas import PACKAGED_SPACES, AtlasSource
@@ -36,11 +35,6 @@ class Found:
     siblings: list[File]
 
 
-class _Person(NamedTuple):
-    dataset: Dataset
-    source_id: str
-
-
 def discover(
     datasets: tuple[Dataset, ...],
     selection: SelectionSettings,
@@ -49,7 +43,7 @@ def discover(
 ) -> list[Found]:
     """Select runs. Of several versions of a run, one with the ``preferred`` entities is taken."""
     people = _choose_people(datasets, selection.participant_label)
-    found = [item for name, person in people.items() for item in _readable(name, person)]
+    found = [item for person in people.values() for item in every_version(person)]
     _name_the_misnamed(datasets, people, everyone=not selection.participant_label)
     if not found:
         raise NoMatchError(
@@ -71,13 +65,7 @@ def discover(
 
 def participants(datasets: tuple[Dataset, ...]) -> list[Visit]:
     """Everyone who has a folder, as a visit without a session."""
-    people = _choose_people(datasets, ())
-    return [Visit(name, None, person.source_id, person.dataset) for name, person in people.items()]
-
-
-def every_version(person: Visit) -> Iterable[Found]:
-    """All that could be read of a participant, selected or not."""
-    return _readable(person.participant_id, _Person(person.dataset, person.source_id))
+    return list(_choose_people(datasets, ()).values())
 
 
 def shared_variant(found: Iterable[Found]) -> dict[str, str]:
@@ -85,8 +73,8 @@ def shared_variant(found: Iterable[Found]) -> dict[str, str]:
     return dict(sorted(frozenset.intersection(*(item.file.variant for item in found))))
 
 
-def _choose_people(datasets: tuple[Dataset, ...], labels: tuple[str, ...]) -> dict[str, _Person]:
-    people: dict[str, _Person] = {}
+def _choose_people(datasets: tuple[Dataset, ...], labels: tuple[str, ...]) -> dict[str, Visit]:
+    people: dict[str, Visit] = {}
     for dataset in datasets:
         for source_id in subfolders(dataset.root, "sub"):
             name = f"sub-{dataset.name or ''}{source_id.removeprefix('sub-')}"
@@ -95,7 +83,7 @@ def _choose_people(datasets: tuple[Dataset, ...], labels: tuple[str, ...]) -> di
                     f"{dataset.root / source_id} and {people[name].dataset.root}/"
                     f"{people[name].source_id} would both be {name}. Choose another --dataset NAME."
                 )
-            people[name] = _Person(dataset, source_id)
+            people[name] = Visit(name, None, source_id, dataset)
     if not labels:
         return people
 
@@ -118,7 +106,7 @@ def _choose_people(datasets: tuple[Dataset, ...], labels: tuple[str, ...]) -> di
 
 
 def _name_the_misnamed(
-    datasets: tuple[Dataset, ...], people: Mapping[str, _Person], *, everyone: bool
+    datasets: tuple[Dataset, ...], people: Mapping[str, Visit], *, everyone: bool
 ) -> None:
     if everyone:
         folders = [d.root / n for d in datasets for n in names_in(d.root) if n.startswith("sub-")]
@@ -130,7 +118,8 @@ def _name_the_misnamed(
         )
 
 
-def _readable(participant_id: str, person: _Person) -> Iterable[Found]:
+def every_version(person: Visit) -> Iterable[Found]:
+    """All that could be read of a participant, selected or not."""
     for files in functional_folders(person.dataset.root / person.source_id):
         for file in files:
             if not (is_image(file) or is_series(file)):
@@ -143,9 +132,7 @@ def _readable(participant_id: str, person: _Person) -> Iterable[Found]:
             session = folder if folder.startswith("ses-") else None
             if "ses" in file.entities:
                 session = f"ses-{file.entities['ses']}"
-            yield Found(
-                Visit(participant_id, session, person.source_id, person.dataset), file, files
-            )
+            yield Found(replace(person, session_id=session), file, files)
 
 
 def _filter(found: list[Found], selection: SelectionSettings) -> list[Found]:

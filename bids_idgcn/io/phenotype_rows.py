@@ -32,7 +32,7 @@ def people_by_line(
     table = sheet.table[[name for name in sheet.table.columns if name not in family]]
     cells = table[id_column(table, sheet.path, in_output, in_dataset)]
     cells = cells[~cells.str.casefold().isin(EMPTY)]
-    if not own:
+    if not own and any(person.dataset.name for person in everyone):
         in_dataset = _unmistakable(sheet, cells.tolist(), everyone)
     matches = match_ids(cells, sheet.path, in_output, in_dataset)
     people = defaultdict(list)
@@ -54,17 +54,15 @@ def _unmistakable(sheet: Sheet, cells: Sequence[str], people: Sequence[Visit]) -
         return loose_key(name).removeprefix("sub")
 
     added = [person for person in people if person.dataset.name]
-    main = {key(person.source_id) for person in people if not person.dataset.name} if added else ()
+    main = {key(person.source_id) for person in people if not person.dataset.name}
     in_full = match_ids(cells, sheet.path, {p.participant_id: p.participant_id for p in people})
     named, listed = set(in_full.values()), set(map(key, cells))
     prefixed = {person.dataset for person in added if person.participant_id in named}
     for person in added:
+        if person.dataset in prefixed or (own := key(person.source_id)) not in main:
+            continue
         # A folder with no run and no row, such as a phantom's, says nothing about the numbering.
-        own, runs = (
-            key(person.source_id),
-            functional_folders(person.dataset.root / person.source_id),
-        )
-        if person.dataset not in prefixed and own in main and (own in listed or any(runs)):
+        if own in listed or any(functional_folders(person.dataset.root / person.source_id)):
             prefixed.add(person.dataset)
             logger.warning(
                 "%s has no row for --dataset %s, which needs ids such as %s, because BIDS_DIR has "

@@ -261,9 +261,9 @@ def _check_columns(
 
 def _check_families(found: _Findings, visits: Sequence[Visit], column: str) -> None:
     """A table that calls the column otherwise would put relatives on both sides of a split."""
-    known = found.with_families
     for visit in visits:
-        if visit.dataset not in known and (label := found.entries.get(_key(visit, "label"))):
+        label = found.entries.get(_key(visit, "label"))
+        if label and visit.dataset not in found.with_families:
             raise DataError(
                 f'{label.sheet.path} has no column "{column}", which --family-column names. Add it '
                 "to each dataset's table, and leave it blank for those who have no relative there."

@@ -104,13 +104,8 @@ def _changes(plan: Plan, dataset: Dataset) -> Iterator[_Pair | None]:
     variants = {source.file.variant for source in plan.sources}
     for person in people:
         try:
-            pairs = [
-                _Pair(source, run, made, files)
-                for source in (resolve(found, sidecars) for found in every_version(person))
-                if not source.problem
-                for extraction, files in stored
-                for run, made in _stored_runs(source.visit, extraction, files)
-            ]
+            sources = [resolve(found, sidecars) for found in every_version(person)]
+            pairs = _pairs([source for source in sources if not source.problem], stored)
             # Files that are named otherwise would not replace the results, but would join them.
             pairs = [pair for pair in pairs if pair.replaces] or [
                 pair for pair in pairs if pair.source.file.variant in variants and pair.same_task
@@ -123,6 +118,19 @@ def _changes(plan: Plan, dataset: Dataset) -> Iterator[_Pair | None]:
         # An excluded run has nothing to lose.
         elif pairs := [pair for pair in pairs if pair.files.path(pair.run, "series").exists()]:
             yield max(pairs, key=lambda p: (p.source.file.variant in variants, p.shared_entities))
+
+
+def _pairs(sources: list[Source], stored: list[tuple[Extraction, Derivatives]]) -> list[_Pair]:
+    """Each input with each stored run of its visit."""
+    runs = {
+        visit: [
+            (run, made, files)
+            for extraction, files in stored
+            for run, made in _stored_runs(visit, extraction, files)
+        ]
+        for visit in {source.visit for source in sources}
+    }
+    return [_Pair(source, *run) for source in sources for run in runs[source.visit]]
 
 
 def _stored_runs(
