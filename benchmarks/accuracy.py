@@ -11,11 +11,11 @@ import pandas as pd
 from benchmarks.measure import print_table
 from benchmarks.scoring import cross_validated, given_splits, scored
 from bids_idgcn import IDGCNClassifier, load_cohort
+from bids_idgcn.core.results import MAIN, METHOD_NAMES, REFERENCES
+from bids_idgcn.core.settings import EvaluationSettings
 from bids_idgcn.evaluation.metrics import differences_table
 from bids_idgcn.evaluation.splits import fold_splits
-from bids_idgcn.records import Cohort
-from bids_idgcn.results import MAIN, METHOD_NAMES, REFERENCES
-from bids_idgcn.settings import EvaluationSettings
+from bids_idgcn.models.cohort import Cohort
 
 POOLED = ("calibration_error", "within_site_auc")
 SHOWN = ("auc", "accuracy", "recall", "specificity", *POOLED)

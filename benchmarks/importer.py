@@ -13,7 +13,7 @@ import pandas as pd
 from bids_idgcn.datasets.abide import import_abide
 from bids_idgcn.datasets.abide_release import DEFAULT, PHENOTYPES
 from bids_idgcn.datasets.abide_series import ARTEFACT
-from bids_idgcn.io.atlas import packaged_atlas
+from bids_idgcn.extraction.atlas import packaged_atlas
 
 PARTICIPANTS, VOLUMES, ROUNDS = 200, 200, 3
 

@@ -10,12 +10,12 @@ import pandas as pd
 from benchmarks.measure import print_table
 from benchmarks.scoring import cross_validated, held_out, scored
 from bids_idgcn import IDGCNClassifier, load_cohort
+from bids_idgcn.core.results import MAIN, METHOD_NAMES, REFERENCES
+from bids_idgcn.core.settings import COMPARISONS, EvaluationSettings
 from bids_idgcn.evaluation.splits import Split, fold_splits
 from bids_idgcn.models.classifier import fit_classifiers
+from bids_idgcn.models.cohort import Cohort
 from bids_idgcn.models.training_set import TrainingSet
-from bids_idgcn.records import Cohort
-from bids_idgcn.results import MAIN, METHOD_NAMES, REFERENCES
-from bids_idgcn.settings import COMPARISONS, EvaluationSettings
 
 METRICS = ("accuracy", "auc", "precision", "recall", "f1")
 TABLE_2 = ("svm", "random-forest", "gcn", "siamese-gcn", MAIN, REFERENCES[0])

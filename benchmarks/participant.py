@@ -19,8 +19,8 @@ from threadpoolctl import threadpool_limits
 from benchmarks import plain_extraction
 from benchmarks.measure import APP, compared, print_table, run, timed
 from benchmarks.studies import write_study
-from bids_idgcn.io.atlas import packaged_image
-from bids_idgcn.settings import Settings
+from bids_idgcn.core.settings import Settings
+from bids_idgcn.extraction.atlas import packaged_image
 from bids_idgcn.workflows.participant import extract, plan_extraction
 
 SHAPE, VOLUMES, LONG_VOLUMES = (91, 109, 91), 200, 2000

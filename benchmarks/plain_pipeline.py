@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from bids_idgcn.records import Array
+from bids_idgcn.core.records import Array
 
 
 def pipeline() -> Pipeline:

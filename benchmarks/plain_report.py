@@ -11,7 +11,7 @@ from nilearn import plotting
 from sklearn.calibration import CalibrationDisplay
 from sklearn.metrics import RocCurveDisplay
 
-from bids_idgcn.io.atlas import packaged_atlas
+from bids_idgcn.extraction.atlas import packaged_atlas
 
 
 def draw(folder: Path) -> None:

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.measure import APP, print_table, run
-from bids_idgcn.io.atlas import packaged_atlas
-from bids_idgcn.io.numbers import read_numbers, write_numbers
+from bids_idgcn.extraction.atlas import packaged_atlas
+from bids_idgcn.extraction.numbers import read_numbers, write_numbers
 
 EDGES, TOP = 10, 20
 # The SD of the signal that a planted edge's regions share, relative to their own. It raises

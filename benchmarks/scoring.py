@@ -8,15 +8,15 @@ import joblib
 import pandas as pd
 
 from bids_idgcn import IDGCNClassifier
+from bids_idgcn.core.settings import EvaluationSettings
 from bids_idgcn.evaluation.metrics import metrics_table
 from bids_idgcn.evaluation.splits import Split, fold_splits
-from bids_idgcn.evaluation.validation import Task, run_tasks
-from bids_idgcn.io.folds import read_folds
+from bids_idgcn.evaluation.tasks import Task, run_tasks
 from bids_idgcn.models.baselines import Predictor
+from bids_idgcn.models.cohort import Cohort
 from bids_idgcn.models.training_set import TrainingSet
-from bids_idgcn.records import Cohort
-from bids_idgcn.settings import EvaluationSettings
-from bids_idgcn.workflows.analysis import decided, prediction_rows
+from bids_idgcn.phenotypes.folds_file import read_folds
+from bids_idgcn.workflows.publishing import decided, prediction_rows
 
 
 def given_splits(cohort: Cohort, path: Path) -> list[Split]:

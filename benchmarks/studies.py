@@ -7,10 +7,11 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 
-from bids_idgcn.atomic import write_json
-from bids_idgcn.io.atlas import packaged_atlas
-from bids_idgcn.io.numbers import write_numbers
-from bids_idgcn.records import Array, Atlas, Classes, Cohort
+from bids_idgcn.core.atomic import write_json
+from bids_idgcn.core.records import Array, Atlas, Classes
+from bids_idgcn.extraction.atlas import packaged_atlas
+from bids_idgcn.extraction.numbers import write_numbers
+from bids_idgcn.models.cohort import Cohort
 
 VOLUMES, SITES, REPETITION_TIME = 200, 10, 2.0
 Person = tuple[str, str, int, Array]

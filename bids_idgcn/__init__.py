@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from bids_idgcn.explain.inversion import attribute
     from bids_idgcn.models.classifier import IDGCNClassifier
+    from bids_idgcn.models.cohort import Cohort
     from bids_idgcn.models.export import to_pyg
-    from bids_idgcn.records import Cohort
     from bids_idgcn.workflows.cohort import load_cohort
 
 __version__ = "0.1.0"
@@ -15,7 +15,7 @@ __all__ = ["Cohort", "IDGCNClassifier", "attribute", "load_cohort", "to_pyg"]
 
 # Imported on first use, so that --help is instant and the participant level never loads torch.
 _HOMES = {
-    "Cohort": "records",
+    "Cohort": "models.cohort",
     "IDGCNClassifier": "models.classifier",
     "attribute": "explain.inversion",
     "load_cohort": "workflows.cohort",

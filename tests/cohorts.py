@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from bids_idgcn.records import Atlas, Classes, Cohort, Processing
+from bids_idgcn.core.records import Atlas, Classes, Processing
+from bids_idgcn.models.cohort import Cohort
 
 ALTERED = ((0, 7), (3, 11), (5, 9))
 

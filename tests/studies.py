@@ -8,8 +8,8 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 
-from bids_idgcn.io.numbers import read_numbers
-from bids_idgcn.settings import Settings
+from bids_idgcn.core.settings import Settings
+from bids_idgcn.extraction.numbers import read_numbers
 from bids_idgcn.workflows.participant import extract, plan_extraction
 
 SPACE = "MNI152NLin6Asym"

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bids_idgcn.connectivity.denoising import usable
-from bids_idgcn.records import Array
+from bids_idgcn.core.records import Array
 
 
 def pearson(signals: Array) -> Array:

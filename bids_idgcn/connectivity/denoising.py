@@ -8,8 +8,8 @@ so it is imported where it is used.
 import numpy as np
 
 from bids_idgcn.connectivity.recipe import COSINE_HIGH_PASS, Band
-from bids_idgcn.errors import DataError
-from bids_idgcn.records import Array
+from bids_idgcn.core.errors import DataError
+from bids_idgcn.core.records import Array
 
 MIN_SEGMENT = 5  # volumes between two censored ones that are worth keeping, as in nilearn
 _DEFAULT_PADDING = 33  # volumes that scipy adds at each end for nilearn's band-pass

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from bids_idgcn.records import Array
+from bids_idgcn.core.records import Array
 
 
 def region_count(edges: int) -> int:

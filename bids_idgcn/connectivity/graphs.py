@@ -3,7 +3,7 @@
 import numpy as np
 
 from bids_idgcn.connectivity.edges import to_matrices
-from bids_idgcn.records import Array
+from bids_idgcn.core.records import Array
 
 # The centroids of an atlas with two-sided regions can all but coincide on the midline.
 _SHORTEST_EDGE_MM = 10.0

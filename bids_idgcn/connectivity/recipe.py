@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from bids_idgcn.errors import UsageError
-from bids_idgcn.options import flag
-from bids_idgcn.records import Processing
+from bids_idgcn.core.errors import UsageError
+from bids_idgcn.core.options import flag
+from bids_idgcn.core.records import Processing
 
 COSINE_HIGH_PASS = 1 / 128  # Hz: the cut-off of fMRIPrep's cosine regressors
 
@@ -45,7 +45,7 @@ class Band(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe:
+class ExtractionRecipe:
     """What is done to every run. Fields are named after the options; 0 turns a limit off."""
 
     denoise_strategy: str = "simple"
@@ -76,7 +76,7 @@ class Recipe:
             )
 
     @classmethod
-    def like(cls, target: Processing) -> "Recipe":
+    def matching(cls, target: Processing) -> "ExtractionRecipe":
         """The recipe that brings new data to the state of a model's training data."""
         if target.nuisance_regression is False:
             strategy = "none"
@@ -111,7 +111,7 @@ class Recipe:
         lower = self.high_pass is not None and self.high_pass < COSINE_HIGH_PASS
         return self.regresses and (self.strategy.compcor or not lower)
 
-    def for_run(self, *, denoised: bool) -> "Recipe":
+    def for_run(self, *, denoised: bool) -> "ExtractionRecipe":
         """The recipe for one run: nothing is denoised twice."""
         return replace(self, denoise_strategy="none") if denoised else self
 
@@ -162,7 +162,7 @@ class Recipe:
         return "".join(
             f" {flag(name)} {getattr(self, name):g}"
             for name in ("fd_thresh", "dummy_scans", "min_coverage")
-            if getattr(self, name) != getattr(Recipe, name)
+            if getattr(self, name) != getattr(ExtractionRecipe, name)
         )
 
     def _unfiltered_band(self, before: Processing) -> Band:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bids_idgcn.connectivity.edges import edge_numbers, region_count, take_edges
-from bids_idgcn.records import Array
+from bids_idgcn.core.records import Array
 
 TREES = 300
 

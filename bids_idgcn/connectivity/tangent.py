@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from bids_idgcn.connectivity.edges import to_matrices
-from bids_idgcn.records import Array
+from bids_idgcn.core.records import Array
 
 # Fixed shrinkage: Ledoit-Wolf shrinks short scans more, which would leak site into the features.
 SHRINKAGE = 0.3

@@ -5,7 +5,7 @@ import numpy as np
 from bids_idgcn.connectivity.correlation import pearson
 from bids_idgcn.connectivity.denoising import band_pass, below_nyquist, usable
 from bids_idgcn.connectivity.recipe import Band
-from bids_idgcn.records import Array
+from bids_idgcn.core.records import Array
 
 # On a fixed band, a window holds as many independent samples at any repetition time.
 BAND = Band(0.01, 0.1)

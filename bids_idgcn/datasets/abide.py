@@ -10,17 +10,17 @@ from typing import Any
 import pandas as pd
 from rich.progress import track
 
-from bids_idgcn.atomic import atomic, write_bytes, write_json, write_text
+from bids_idgcn.core.atomic import atomic, write_bytes, write_json, write_text
+from bids_idgcn.core.errors import DataError, MissingInputError, listing
+from bids_idgcn.core.terminal import console
+from bids_idgcn.core.tsv import write_table
 from bids_idgcn.datasets.abide_download import download_files, download_table
 from bids_idgcn.datasets.abide_folder import find_files, find_table
 from bids_idgcn.datasets.abide_release import DEFAULT, TERMS, Variant
 from bids_idgcn.datasets.abide_series import convert_series
 from bids_idgcn.datasets.abide_table import COLUMNS, read_people, select_sites
 from bids_idgcn.datasets.destination import begin_participants, claim_destination
-from bids_idgcn.errors import DataError, MissingInputError, listing
-from bids_idgcn.io.atlas import packaged_atlas
-from bids_idgcn.io.tables import write_table
-from bids_idgcn.logs import console
+from bids_idgcn.extraction.atlas import packaged_atlas
 
 logger = logging.getLogger(__name__)
 

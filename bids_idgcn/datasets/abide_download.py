@@ -9,9 +9,9 @@ import pooch
 import requests
 from rich.progress import track
 
+from bids_idgcn.core.errors import MissingInputError, OutputError
+from bids_idgcn.core.terminal import console
 from bids_idgcn.datasets.abide_release import EXTENSIONS, PHENOTYPES, Variant
-from bids_idgcn.errors import MissingInputError, OutputError
-from bids_idgcn.logs import console
 
 # S3 answers 403 for a key that does not exist, unless the bucket may be listed.
 ABSENT = (403, 404)

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from bids_idgcn.core.errors import DataError, MissingInputError, NoMatchError, UsageError, listing
 from bids_idgcn.datasets.abide_release import (
     DEFAULT,
     EXTENSIONS,
@@ -15,7 +16,6 @@ from bids_idgcn.datasets.abide_release import (
     STRATEGIES,
     Variant,
 )
-from bids_idgcn.errors import DataError, MissingInputError, NoMatchError, UsageError, listing
 
 # The table lies this far above the files in the bucket's layout: Outputs/cpac/strategy/rois_ho.
 TABLE_DEPTH = 4

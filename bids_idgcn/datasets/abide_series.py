@@ -8,8 +8,8 @@ import re
 from operator import itemgetter
 from pathlib import Path
 
-from bids_idgcn.errors import DataError, listing
-from bids_idgcn.records import Atlas
+from bids_idgcn.core.errors import DataError, listing
+from bids_idgcn.core.records import Atlas
 
 ARTEFACT = 3455  # two voxels of ABIDE's mask in which 3401 and 54 were added up
 MISSING = b"n/a"

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from bids_idgcn.core.errors import DataError, NoMatchError, listing
 from bids_idgcn.datasets.abide_release import PAPER_SITES, PHENOTYPES
-from bids_idgcn.errors import DataError, NoMatchError, listing
-from bids_idgcn.io.spreadsheets import column_key, columns_named, read_spreadsheet
+from bids_idgcn.phenotypes.spreadsheets import column_key, columns_named, read_spreadsheet
 
 SOURCE_COLUMNS = ("SUB_ID", "SITE_ID", "FILE_ID", "DX_GROUP", "AGE_AT_SCAN", "SEX", "func_mean_fd")
 # In seconds, by the start of the file name: the files themselves do not say.

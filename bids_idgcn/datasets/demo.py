@@ -10,7 +10,10 @@ from isal import igzip
 from rich.progress import track
 from threadpoolctl import threadpool_limits
 
-from bids_idgcn.atomic import write_bytes, write_json, write_text
+from bids_idgcn.core.atomic import write_bytes, write_json, write_text
+from bids_idgcn.core.records import MISSING, Array
+from bids_idgcn.core.terminal import console
+from bids_idgcn.core.tsv import write_table
 from bids_idgcn.datasets import DEMO_PARTICIPANTS
 from bids_idgcn.datasets.demo_confounds import measure_confounds
 from bids_idgcn.datasets.demo_signals import (
@@ -24,9 +27,6 @@ from bids_idgcn.datasets.demo_signals import (
     simulate_scan,
 )
 from bids_idgcn.datasets.destination import begin_participants, claim_destination
-from bids_idgcn.io.tables import write_table
-from bids_idgcn.logs import console
-from bids_idgcn.records import MISSING, Array
 
 logger = logging.getLogger(__name__)
 

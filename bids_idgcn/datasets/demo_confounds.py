@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from nilearn.signal import create_cosine_drift
 
+from bids_idgcn.core.records import Array
 from bids_idgcn.datasets.demo_signals import Brain, Scan, displacement
-from bids_idgcn.records import Array
 
 MOTION = ("trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z")
 HIGH_PASS_HZ = 1 / 128

@@ -9,8 +9,8 @@ from nilearn.datasets import load_mni152_template
 from scipy import ndimage
 from scipy.spatial.distance import cdist
 
-from bids_idgcn.io.atlas import packaged_atlas, packaged_image
-from bids_idgcn.records import Array, Atlas
+from bids_idgcn.core.records import Array, Atlas
+from bids_idgcn.extraction.atlas import packaged_atlas, packaged_image
 
 SPACE = "MNI152NLin2009cAsym"
 # Every ninth voxel of the 1 mm atlas, from an offset at which each region keeps two or more.

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from bids_idgcn import __version__
-from bids_idgcn.atomic import write_json
-from bids_idgcn.errors import OutputError, listing
+from bids_idgcn.core.atomic import write_json
+from bids_idgcn.core.errors import OutputError, listing
 
 DESCRIPTION = "dataset_description.json"
 GENERATOR = "bids-idgcn-data"

@@ -5,9 +5,9 @@ import pandas as pd
 from scipy.stats import chi2_contingency
 
 from bids_idgcn.connectivity.edges import ratio
+from bids_idgcn.core.results import MAIN, Confounding
 from bids_idgcn.evaluation.scores import ordered_pairs
-from bids_idgcn.models.folds import person_weights
-from bids_idgcn.results import MAIN, Confounding
+from bids_idgcn.models.dealing import person_weights
 
 TELLING_AUC = 0.7
 SITE_ALPHA = 0.01

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
+from bids_idgcn.core.records import Array
+from bids_idgcn.core.results import MAIN
 from bids_idgcn.evaluation.scores import scores, within_site_auc
-from bids_idgcn.models.folds import person_weights
-from bids_idgcn.records import Array
-from bids_idgcn.results import MAIN
+from bids_idgcn.models.dealing import person_weights
 
 RESAMPLES = 1000
 HEADLINE_METRICS = ("auc", "balanced_accuracy")

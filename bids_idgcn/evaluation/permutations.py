@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 
-from bids_idgcn.records import Array
+from bids_idgcn.core.records import Array
 
 _TRIALS = 10
 

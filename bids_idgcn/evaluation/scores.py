@@ -3,7 +3,7 @@
 import numpy as np
 
 from bids_idgcn.connectivity.edges import ratio
-from bids_idgcn.records import Array
+from bids_idgcn.core.records import Array
 
 CALIBRATION_BINS = 10
 

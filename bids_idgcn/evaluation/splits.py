@@ -6,11 +6,11 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from bids_idgcn.errors import DataError, listing
-from bids_idgcn.models.folds import deal, derive_seed
+from bids_idgcn.core.errors import DataError, listing
+from bids_idgcn.core.records import Array
+from bids_idgcn.core.settings import EvaluationSettings
+from bids_idgcn.models.dealing import deal, derive_seed
 from bids_idgcn.models.training_set import check_trainable
-from bids_idgcn.records import Array
-from bids_idgcn.settings import EvaluationSettings
 
 HALF_SPLITS = 3
 Kind = Literal["final", "fold", "half"]

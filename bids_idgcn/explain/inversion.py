@@ -7,12 +7,13 @@ import torch
 from scipy.special import logit
 from torch import Tensor
 
+from bids_idgcn.core.records import Array
 from bids_idgcn.models.classifier import IDGCNClassifier
+from bids_idgcn.models.cohort import Cohort
 from bids_idgcn.models.devices import single_threaded
 from bids_idgcn.models.fitted import Fitted, in_blocks
 from bids_idgcn.nn.inputs import Batch, Inputs
 from bids_idgcn.nn.networks import IDGCN
-from bids_idgcn.records import Array, Cohort
 
 
 def edge_importance(model: Fitted, inputs: Inputs, weights: Array) -> Array:

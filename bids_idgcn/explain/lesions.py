@@ -6,11 +6,11 @@ import torch
 from scipy.special import log_expit, logit
 
 from bids_idgcn.connectivity.edges import take_edges
+from bids_idgcn.core.records import Array, Atlas
 from bids_idgcn.models.fitted import Fitted, in_blocks
 from bids_idgcn.nn.inputs import Inputs
-from bids_idgcn.nn.lesions import lesion_narrow, lesion_plainly
+from bids_idgcn.nn.lesioning import lesion_narrow, lesion_plainly
 from bids_idgcn.nn.networks import DEPTH
-from bids_idgcn.records import Array, Atlas
 
 
 def lesioned_log_odds(model: Fitted, inputs: Inputs) -> Array:

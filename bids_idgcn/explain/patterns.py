@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from bids_idgcn.connectivity.edges import blocks, centred, observed_mean, ratio
-from bids_idgcn.models.folds import person_weights
-from bids_idgcn.records import Array, Cohort
+from bids_idgcn.core.records import Array
+from bids_idgcn.models.cohort import Cohort
+from bids_idgcn.models.dealing import person_weights
 
 
 def haufe_pattern(correlation: Array, output: Array, weights: Array) -> Array:

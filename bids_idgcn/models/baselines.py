@@ -17,9 +17,10 @@ from sklearn.svm import SVC
 
 from bids_idgcn.connectivity.edges import centred, mean_square, observed_mean
 from bids_idgcn.connectivity.screening import TREES
+from bids_idgcn.core.records import Array
+from bids_idgcn.models.cohort import Cohort
 from bids_idgcn.models.ridge import Block, calibrate, fit_ridge
 from bids_idgcn.models.training_set import TrainingSet, tangent_vectors
-from bids_idgcn.records import Array, Cohort
 
 Predictor = Callable[[Cohort], Array]
 CONFOUNDS = ("usable_seconds", "repetition_time", "mean_fd", "age", "sex")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import joblib
 import numpy as np
@@ -14,18 +14,20 @@ from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from bids_idgcn.errors import DataError, UsageError, listing
+from bids_idgcn.core.errors import DataError, UsageError, listing
+from bids_idgcn.core.presets import RECIPES, NetworkRecipe
+from bids_idgcn.core.records import Array, Classes
+from bids_idgcn.core.results import ModelSummary
+from bids_idgcn.core.settings import ModelSettings, RunSettings
+from bids_idgcn.models.cohort import Cohort
 from bids_idgcn.models.compatibility import check_atlas, check_processing, check_site_map
 from bids_idgcn.models.devices import choose_device, single_threaded
 from bids_idgcn.models.fitted import Fitted, fit_together
 from bids_idgcn.models.folder import Origin
 from bids_idgcn.models.membership import Membership
-from bids_idgcn.models.presets import RECIPES, Recipe
 from bids_idgcn.models.storage import load_model, save_model
 from bids_idgcn.models.training_set import TrainingSet, check_trainable
 from bids_idgcn.nn.inputs import Inputs
-from bids_idgcn.records import Array, Classes, Cohort
-from bids_idgcn.settings import ModelSettings, RunSettings
 
 OVERRIDES = ("neighbors", "features", "dynamic_features", "epochs", "batch_size", "ensemble")
 
@@ -89,7 +91,7 @@ class IDGCNClassifier(ClassifierMixin, BaseEstimator):
             random_state=running.random_seed,
         )
 
-    def recipe(self) -> Recipe:
+    def recipe(self) -> NetworkRecipe:
         """The preset with this estimator's parameters in place."""
         if self.preset not in RECIPES:
             raise UsageError(f"preset must be one of {listing(RECIPES)}, not {self.preset!r}.")
@@ -183,7 +185,9 @@ class IDGCNClassifier(ClassifierMixin, BaseEstimator):
         """Each sample's site among the model's, or "" for a site that the model has not seen."""
         mapped = dict(self.site_map or {})
         check_site_map(self._model.features.sites, mapped)
-        pairs = list(zip(cohort.datasets.tolist(), cohort.sites.tolist(), strict=True))
+        pairs = list(
+            zip((own.dataset for own in cohort.origins), cohort.sites.tolist(), strict=True)
+        )
         own = {pair: pair[1] if self.origin_.has_seen(*pair) else "" for pair in set(pairs)}
         return np.array([mapped.get(pair[1], own[pair]) for pair in pairs])
 
@@ -210,16 +214,17 @@ class IDGCNClassifier(ClassifierMixin, BaseEstimator):
         loaded.membership_, loaded.classes_ = membership, classes
         return loaded
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> ModelSummary:
         """The settings and the training set, for a methods section."""
-        return vars(self._model.recipe) | {
-            "preset": self.origin_.preset,
-            "threshold": self.threshold_,
-            "participants": self.origin_.participants,
-            "sites": list(self._model.features.sites),
-            "seed": self.origin_.seed,
-            "device": self._model.device.type,
-        }
+        return ModelSummary(
+            preset=self.origin_.preset,
+            recipe=self._model.recipe,
+            threshold=self.threshold_,
+            participants=self.origin_.participants,
+            sites=self._model.features.sites,
+            seed=self.origin_.seed,
+            device=self._model.device.type,
+        )
 
     @property
     def _model(self) -> Fitted:

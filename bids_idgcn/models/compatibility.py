@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from bids_idgcn.connectivity.recipe import COSINE_HIGH_PASS
-from bids_idgcn.errors import DataError, UsageError, listing
-from bids_idgcn.records import Atlas, Processing
+from bids_idgcn.core.errors import DataError, UsageError, listing
+from bids_idgcn.core.records import Atlas, Processing
 
 
 def check_atlas(trained: Atlas, given: Atlas) -> None:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import torch
 from threadpoolctl import threadpool_limits
 
-from bids_idgcn.errors import UsageError
+from bids_idgcn.core.errors import UsageError
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")

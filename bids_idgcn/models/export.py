@@ -7,7 +7,7 @@ from torch_geometric.utils import dense_to_sparse
 
 from bids_idgcn.connectivity.edges import to_matrices
 from bids_idgcn.connectivity.graphs import adjacencies
-from bids_idgcn.records import Cohort
+from bids_idgcn.models.cohort import Cohort
 
 
 def to_pyg(cohort: Cohort, neighbors: int = 3) -> list[Data]:

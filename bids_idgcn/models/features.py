@@ -15,12 +15,13 @@ from bids_idgcn.connectivity.edges import (
     take_edges,
 )
 from bids_idgcn.connectivity.graphs import edge_prior
-from bids_idgcn.models.presets import Recipe
+from bids_idgcn.core.presets import NetworkRecipe
+from bids_idgcn.core.records import Array
+from bids_idgcn.models.cohort import Cohort
 from bids_idgcn.models.training_set import TrainingSet, tangent_vectors
-from bids_idgcn.records import Array, Cohort
 
 
-def static_values(training: TrainingSet, recipe: Recipe) -> Array:
+def static_values(training: TrainingSet, recipe: NetworkRecipe) -> Array:
     return training.tangent if recipe.connectivity == "tangent" else training.cohort.correlation
 
 
@@ -44,7 +45,13 @@ class EdgeFeatures:
 
     @classmethod
     def fit(
-        cls, kind: str, values: Array, prior: Array, count: int, training: TrainingSet, how: Recipe
+        cls,
+        kind: str,
+        values: Array,
+        prior: Array,
+        count: int,
+        training: TrainingSet,
+        how: NetworkRecipe,
     ) -> Self:
         regions, weights = len(training.cohort.atlas), training.weights
         mean = observed_mean(values, weights)
@@ -105,7 +112,7 @@ class NodeFeatures:
     site_shares: Array
 
     @classmethod
-    def fit(cls, training: TrainingSet, recipe: Recipe) -> Self:
+    def fit(cls, training: TrainingSet, recipe: NetworkRecipe) -> Self:
         cohort = training.cohort
         flat = prior = np.ones(cohort.correlation.shape[1], dtype=np.float32)
         values, reference = static_values(training, recipe), None

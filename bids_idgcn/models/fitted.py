@@ -8,18 +8,19 @@ import torch
 from scipy.special import logit
 
 from bids_idgcn.connectivity.edges import blocks, take_edges
-from bids_idgcn.errors import DataError, UsageError
+from bids_idgcn.core.errors import DataError, UsageError
+from bids_idgcn.core.presets import NetworkRecipe
+from bids_idgcn.core.records import Array, Atlas
+from bids_idgcn.models.cohort import Cohort
+from bids_idgcn.models.dealing import derive_seed
 from bids_idgcn.models.devices import thread_map
 from bids_idgcn.models.features import EdgeFeatures, NodeFeatures, static_values
-from bids_idgcn.models.folds import derive_seed
-from bids_idgcn.models.presets import Recipe
 from bids_idgcn.models.ridge import Block, Linear, fit_ridge
 from bids_idgcn.models.training import Job, train
 from bids_idgcn.models.training_set import TrainingSet, cohort_graphs
 from bids_idgcn.nn.inputs import Inputs
 from bids_idgcn.nn.networks import IDGCN, NETWORKS, Network, Shape, SiameseGCN, Targets
 from bids_idgcn.nn.operators import Graphs
-from bids_idgcn.records import Array, Atlas, Cohort
 
 # Prior variance of a site's effect, relative to that of all static edges together.
 _SITE_VARIANCE = 0.05
@@ -31,7 +32,7 @@ _DYNAMIC_PRIOR = 0.15
 class Fitted:
     """``members`` are averaged as log-odds; ``threshold`` is the training prevalence."""
 
-    recipe: Recipe
+    recipe: NetworkRecipe
     atlas: Atlas
     features: NodeFeatures
     members: Sequence[Network]
@@ -83,13 +84,13 @@ def in_blocks(inputs: Inputs, width: int | None = None) -> Iterator[Inputs]:
         yield inputs.take(torch.arange(rows.start, rows.stop, device=device))
 
 
-def new_network(recipe: Recipe, features: NodeFeatures, seed: int) -> Network:
+def new_network(recipe: NetworkRecipe, features: NodeFeatures, seed: int) -> Network:
     shape = Shape(len(features.static.slots), features.width, len(features.sites), recipe.hidden)
     return NETWORKS[recipe.network](shape, torch.Generator().manual_seed(seed))
 
 
 def fit_together(
-    requests: Sequence[tuple[Recipe, TrainingSet]], device: torch.device, workers: int = 1
+    requests: Sequence[tuple[NetworkRecipe, TrainingSet]], device: torch.device, workers: int = 1
 ) -> list[Fitted]:
     """Fit folds, permutations and their ensemble members; on a GPU, as one batched model."""
     prepared = list(
@@ -106,7 +107,7 @@ def fit_together(
     return [model for model, _ in prepared]
 
 
-def prepare(recipe: Recipe, training: TrainingSet) -> tuple[Fitted, list[Job]]:
+def prepare(recipe: NetworkRecipe, training: TrainingSet) -> tuple[Fitted, list[Job]]:
     cohort = training.cohort
     features = NodeFeatures.fit(training, recipe)
     seeds = [derive_seed(training.seed, member) for member in range(recipe.ensemble)]
@@ -131,7 +132,9 @@ def prepare(recipe: Recipe, training: TrainingSet) -> tuple[Fitted, list[Job]]:
     return model, jobs
 
 
-def ridge_blocks(features: NodeFeatures, recipe: Recipe, training: TrainingSet) -> list[Block]:
+def ridge_blocks(
+    features: NodeFeatures, recipe: NetworkRecipe, training: TrainingSet
+) -> list[Block]:
     """The static edges, the dynamic edges and the sites, as the network will see them."""
     cohort = training.cohort
 

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any, Self
 
 from bids_idgcn import __version__
-from bids_idgcn.atomic import write_bytes, write_json
-from bids_idgcn.errors import DataError, MissingInputError
-from bids_idgcn.records import Classes, Cohort, Processing
+from bids_idgcn.core.atomic import write_bytes, write_json
+from bids_idgcn.core.errors import DataError, MissingInputError
+from bids_idgcn.core.records import Classes, Processing
+from bids_idgcn.models.cohort import Cohort
 
 FORMAT_VERSION = 2
 DESCRIPTION, ARRAYS = "model.json", "model.safetensors"
@@ -29,7 +30,8 @@ class Origin:
 
     @classmethod
     def of(cls, cohort: Cohort, preset: str, seed: int) -> Self:
-        sites = set(zip(cohort.datasets.tolist(), cohort.sites.tolist(), strict=True))
+        datasets = (" ".join(sorted(own.dataset)) for own in cohort.origins)
+        sites = set(zip(datasets, cohort.sites.tolist(), strict=True))
         return cls(
             preset,
             int(seed),
@@ -40,10 +42,10 @@ class Origin:
             cohort.synthetic,
         )
 
-    def has_seen(self, dataset: str, site: str) -> bool:
+    def has_seen(self, dataset: frozenset[str], site: str) -> bool:
         """Two shared digests make a dataset the same; one could be a single copied scan."""
         return any(
-            own == dataset or len(set(own.split()) & set(dataset.split())) >= 2
+            set(own.split()) == dataset or len(dataset.intersection(own.split())) >= 2
             for own, name in self.sites
             if name == site
         )

@@ -9,9 +9,10 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from bids_idgcn.connectivity.edges import blocks, observed_mean
-from bids_idgcn.models.folds import person_weights
+from bids_idgcn.core.records import Array, Identity
+from bids_idgcn.models.cohort import Cohort
+from bids_idgcn.models.dealing import person_weights
 from bids_idgcn.models.training_set import TrainingSet, tangent_vectors
-from bids_idgcn.records import Array, Cohort
 
 _BITS = 2048
 _EDGES_IN_BIT = 32
@@ -47,20 +48,21 @@ class Membership:
     def fit(cls, training: TrainingSet) -> Self:
         mean = observed_mean(training.tangent, training.weights)
         sketches = _sketch(training.tangent - mean)
-        files = np.unique(_files(training.cohort.files)[1])
+        files = np.array(
+            sorted({f for own in training.cohort.origins for f in own.files}), np.uint64
+        )
         return cls(training.mean_correlation, mean, np.unique(sketches, axis=0), files)
 
     def contains(self, cohort: Cohort) -> Array:
         """Whether each sample matches a training sample."""
         sketches = _sketch(tangent_vectors(cohort, self.reference) - self.mean)
         alike = _matches(sketches, self.sketches, len(self.mean))[0]
-        return np.isin(np.arange(len(cohort)), alike) | self.shares_files(cohort.files)
+        return np.isin(np.arange(len(cohort)), alike) | self.shares_files(cohort.origins)
 
-    def shares_files(self, people: Sequence[str]) -> Array:
+    def shares_files(self, people: Sequence[Identity]) -> Array:
         """Whether any of each person's file digests is a training participant's."""
-        rows, files = _files(people)
-        shared = rows[np.isin(files, () if self.files is None else self.files)]
-        return np.isin(np.arange(len(people)), shared)
+        known = set(() if self.files is None else self.files.tolist())
+        return np.array([not known.isdisjoint(person.files) for person in people], dtype=bool)
 
 
 def join_duplicates(cohort: Cohort, workers: int = 1) -> tuple[Cohort, list[tuple[int, int]]]:
@@ -82,13 +84,6 @@ def join_duplicates(cohort: Cohort, workers: int = 1) -> tuple[Cohort, list[tupl
     leaders = names[np.unique(joined, return_index=True)[1]]
     samples = cohort.samples.assign(family=leaders[joined[family]])
     return replace(cohort, samples=samples), list(zip(first[apart], second[apart], strict=True))
-
-
-def _files(people: Sequence[str]) -> tuple[Array, Array]:
-    """The row of each file digest, and the digests."""
-    by_row = [text.split() for text in people]
-    digests = np.array([int(text, 16) for own in by_row for text in own], dtype=np.uint64)
-    return np.repeat(np.arange(len(people)), list(map(len, by_row))), digests
 
 
 def _matches(first: Array, second: Array, edges: int) -> Array:

@@ -9,8 +9,8 @@ from scipy.special import logit
 
 from bids_idgcn.connectivity.edges import mean_square
 from bids_idgcn.connectivity.screening import best_of_rows, effect_scores
+from bids_idgcn.core.records import Array
 from bids_idgcn.models.training_set import TrainingSet
-from bids_idgcn.records import Array
 
 # Log-odds for each SD of a score that showed no skill: it still ranks, but claims next to nothing.
 _FLATTEST_SLOPE = 0.02

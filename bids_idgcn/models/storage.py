@@ -8,12 +8,12 @@ import numpy as np
 import safetensors.numpy
 import torch
 
+from bids_idgcn.core.presets import NetworkRecipe
+from bids_idgcn.core.records import Array, Atlas
 from bids_idgcn.models.features import EdgeFeatures, NodeFeatures
 from bids_idgcn.models.fitted import Fitted, new_network
 from bids_idgcn.models.folder import Origin, read_folder, write_folder
 from bids_idgcn.models.membership import Membership
-from bids_idgcn.models.presets import Recipe
-from bids_idgcn.records import Array, Atlas
 
 
 def save_model(
@@ -55,7 +55,7 @@ def load_model(folder: Path, device: torch.device) -> tuple[Fitted, Origin, Memb
     def group(name: str) -> dict[str, Array]:
         return {k.split("/")[1]: v for k, v in arrays.items() if k.startswith(f"{name}/")}
 
-    recipe = Recipe(**description["Recipe"])
+    recipe = NetworkRecipe(**description["Recipe"])
     features = NodeFeatures(
         EdgeFeatures(**group("static")),
         EdgeFeatures(**group("dynamic")),
@@ -69,7 +69,9 @@ def load_model(folder: Path, device: torch.device) -> tuple[Fitted, Origin, Memb
         member.load_state_dict({k: torch.tensor(v) for k, v in group(f"member{number}").items()})
         members.append(member.requires_grad_(False).to(device))
     named = description["Atlas"]
-    atlas = Atlas(name=named["Name"], names=tuple(named["Regions"]), **group("atlas"))
+    atlas = Atlas(
+        named["Name"], arrays["atlas/labels"], tuple(named["Regions"]), arrays["atlas/centroids"]
+    )
     origin = Origin.described_in(description)
     model = Fitted(recipe, atlas, features, members, description["Threshold"])
     return model, origin, Membership(**group("membership")), np.array(description["Labels"])

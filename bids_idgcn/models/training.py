@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from bids_idgcn.core.presets import NetworkRecipe
 from bids_idgcn.models.devices import thread_map
-from bids_idgcn.models.presets import Recipe
 from bids_idgcn.nn.inputs import Inputs
 from bids_idgcn.nn.networks import Network, Targets
 
@@ -24,7 +24,7 @@ class Job:
     network: Network
     inputs: Inputs
     targets: Targets
-    recipe: Recipe
+    recipe: NetworkRecipe
     seed: int
 
     @property

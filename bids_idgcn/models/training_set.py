@@ -11,11 +11,12 @@ import torch
 from bids_idgcn.connectivity.edges import blocks, observed_mean
 from bids_idgcn.connectivity.graphs import adjacencies
 from bids_idgcn.connectivity.tangent import TangentSpace
-from bids_idgcn.errors import DataError
+from bids_idgcn.core.errors import DataError
+from bids_idgcn.core.records import Array
+from bids_idgcn.models.cohort import Cohort
+from bids_idgcn.models.dealing import deal, person_weights
 from bids_idgcn.models.devices import thread_map
-from bids_idgcn.models.folds import deal, person_weights
 from bids_idgcn.nn.operators import Graphs
-from bids_idgcn.records import Array, Cohort
 
 Value = TypeVar("Value")
 INNER_FOLDS = 10

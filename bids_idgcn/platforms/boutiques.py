@@ -4,10 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from bids_idgcn import __version__
-from bids_idgcn.arguments import DESCRIPTION, POSITIONALS
-from bids_idgcn.options import Option, flag
+from bids_idgcn.core.options import Option, flag
+from bids_idgcn.core.settings import DESCRIPTION, GROUPS, LEVELS, POSITIONALS
 from bids_idgcn.platforms.declarations import exit_codes
-from bids_idgcn.settings import GROUPS, LEVELS
 
 EXAMPLE = {"bids_dir": "demo/study", "output_dir": "demo/boutiques", "analysis_level": "group"}
 

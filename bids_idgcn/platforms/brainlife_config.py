@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bids_idgcn.errors import DataError, MissingInputError, UsageError, listing
-from bids_idgcn.io.names import read_json
-from bids_idgcn.options import Option, flag
+from bids_idgcn.bids.names import read_json
+from bids_idgcn.core.errors import DataError, MissingInputError, UsageError, listing
+from bids_idgcn.core.options import Option, flag
+from bids_idgcn.core.settings import LEVELS
 from bids_idgcn.platforms.declarations import options
-from bids_idgcn.settings import LEVELS
 
 FILE_KEYS = ("bold", "mask", "regressors", "connectivity")
 

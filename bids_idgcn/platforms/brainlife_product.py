@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from bids_idgcn.errors import listing
-from bids_idgcn.io.locate import description
-from bids_idgcn.io.names import read_json, subfolders
-from bids_idgcn.settings import Settings
+from bids_idgcn.bids.locate import description
+from bids_idgcn.bids.names import read_json, subfolders
+from bids_idgcn.core.errors import listing
+from bids_idgcn.core.settings import Settings
 
 # brainlife keeps this file in its database, and asks that it stay within a few kilobytes.
 MOST_WARNINGS = 8

@@ -5,8 +5,9 @@ import re
 from pathlib import Path
 from typing import Any
 
-from bids_idgcn.atomic import write_json
-from bids_idgcn.errors import (
+from bids_idgcn.bids.locate import description, made_by_this_app
+from bids_idgcn.core.atomic import write_json
+from bids_idgcn.core.errors import (
     DataError,
     DatasetError,
     MissingInputError,
@@ -14,8 +15,7 @@ from bids_idgcn.errors import (
     UsageError,
     listing,
 )
-from bids_idgcn.io.extractions import stored_extractions
-from bids_idgcn.io.locate import description, made_by_this_app
+from bids_idgcn.derivatives.extractions import stored_extractions
 from bids_idgcn.platforms.brainlife_config import Config, Input
 
 Entities = dict[str, str]

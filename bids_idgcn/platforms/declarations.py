@@ -1,8 +1,8 @@
 """The app's options and exit codes as flat listings, for launchers and the docs."""
 
-from bids_idgcn.errors import INTERRUPTED, IDGCNError
-from bids_idgcn.options import Option
-from bids_idgcn.settings import GROUPS
+from bids_idgcn.core.errors import INTERRUPTED, IDGCNError
+from bids_idgcn.core.options import Option
+from bids_idgcn.core.settings import GROUPS
 
 
 def options() -> dict[str, Option]:

@@ -2,17 +2,16 @@
 
 from collections.abc import Iterable
 
-from bids_idgcn.arguments import POSITIONALS, build_parser, described
-from bids_idgcn.options import Option, flag
+from bids_idgcn.core.options import Option, described, flag
+from bids_idgcn.core.settings import GROUPS, POSITIONALS, USAGE
 from bids_idgcn.platforms.declarations import exit_codes
-from bids_idgcn.settings import GROUPS
 
 
 def options_page() -> str:
     sections = [
         "# Options",
-        "<!-- Written by `make generated` from bids_idgcn/settings.py. Do not edit. -->",
-        "    " + build_parser().format_usage().removeprefix("usage: ").strip(),
+        "<!-- Written by `make generated` from bids_idgcn/core/settings.py. Do not edit. -->",
+        f"    {USAGE}",
         _table("Argument", ((f"`{name}`", text) for name, text in POSITIONALS.items())),
         "`--help` prints these options and `--version` the version. An option marked `...` takes "
         "several values,\nand can be repeated.",

@@ -10,12 +10,12 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from bids_idgcn.records import Array, Atlas
+from bids_idgcn.core.records import Array, Atlas
+from bids_idgcn.core.results import Results
 from bids_idgcn.report import lookup
 from bids_idgcn.report.canvas import BLUE, GREY, INK, VERMILLION, Drawing, new_figure, short
 from bids_idgcn.report.edge_tables import ranked_edges, ranked_lesions
 from bids_idgcn.report.glass_brain import VIEWS, draw_outlines
-from bids_idgcn.results import Results
 
 _DRAWN_EDGES = 20
 _MATRIX_REGIONS = 30

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from bids_idgcn.records import Classes
+from bids_idgcn.core.records import Classes
+from bids_idgcn.core.results import Results
 from bids_idgcn.report import lookup
 from bids_idgcn.report.canvas import (
     BLUE,
@@ -17,7 +18,6 @@ from bids_idgcn.report.canvas import (
     short,
 )
 from bids_idgcn.report.cohort_tables import UNLABELLED, groups
-from bids_idgcn.results import Results
 
 _MOST_DOTS = 500
 
@@ -63,7 +63,7 @@ def probabilities(results: Results) -> Drawing | None:
     panels = figure.subplots(len(parts), sharex=True, squeeze=False)[:, 0]
     for axes, (name, colour, values) in zip(panels, parts, strict=True):
         axes.hist(values, bins=20, range=(0, 1), color=colour, edgecolor="white")
-        axes.axvline(results.model.get("threshold", np.nan), color=INK, linestyle="--", linewidth=1)
+        axes.axvline(results.model.threshold, color=INK, linestyle="--", linewidth=1)
         axes.set_title(f"{short(name, 60)} ({len(values):,})", loc="left")
         axes.set(ylabel="Visits", xlim=(0, 1))
         axes.yaxis.set_major_locator(MaxNLocator(3, integer=True))

@@ -4,11 +4,11 @@ from collections import Counter
 
 import pandas as pd
 
+from bids_idgcn.core.results import Results
 from bids_idgcn.report import lookup
 from bids_idgcn.report.blocks import MOST_ROWS, Cell, Table, figures, numeric, shown_of, words
 from bids_idgcn.report.lookup import flag
 from bids_idgcn.report.wording import interval, text
-from bids_idgcn.results import Results
 
 UNLABELLED = "No label"
 _STAGES = {

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bids_idgcn.records import Array
+from bids_idgcn.core.records import Array
 
 _MOST_POINTS = 2000
 

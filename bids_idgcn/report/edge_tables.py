@@ -2,10 +2,10 @@
 
 import pandas as pd
 
+from bids_idgcn.core.results import Results
 from bids_idgcn.report import lookup
 from bids_idgcn.report.blocks import MOST_ROWS, Cell, Table, estimated, figures, numeric, words
 from bids_idgcn.report.wording import p_value, text
-from bids_idgcn.results import Results
 
 _MAPS = {
     "importance": "Edge importance",

@@ -3,10 +3,10 @@
 from base64 import b64encode
 from pathlib import Path
 
-from bids_idgcn.atomic import remove, write_bytes
+from bids_idgcn.core.atomic import remove, write_bytes
+from bids_idgcn.core.results import Results
 from bids_idgcn.report import lookup
 from bids_idgcn.report.blocks import Picture
-from bids_idgcn.results import Results
 
 
 def write_figures(results: Results, folder: Path) -> dict[str, Picture]:

@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path as Curve
 
-from bids_idgcn.records import Array
+from bids_idgcn.core.records import Array
 from bids_idgcn.report.canvas import GREY
 
 _STEPS = {2: Curve.LINETO, 3: Curve.CURVE3, 4: Curve.CURVE4}

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from bids_idgcn.core.results import MAIN, METHOD_NAMES, Results
 from bids_idgcn.report.wording import interval, number
-from bids_idgcn.results import MAIN, METHOD_NAMES, Results
 
 CHANCE = 0.5
 SIGNIFICANCE = 0.05
@@ -59,7 +59,7 @@ def scored_methods(results: Results) -> list[str]:
 
 
 def headline_scope(results: Results) -> str:
-    return str(results.evaluation.get("scope") or "overall")
+    return str(results.evaluation.scope or "overall")
 
 
 def score(results: Results, metric: str, method: str = MAIN) -> Estimate:

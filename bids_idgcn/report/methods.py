@@ -1,15 +1,15 @@
 """A methods section with citations, written from the settings that an analysis really used."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from bids_idgcn import __version__
-from bids_idgcn.records import Processing
+from bids_idgcn.core.records import Processing
+from bids_idgcn.core.results import MAIN, REFERENCES, EvaluationSummary, ModelSummary, Results
 from bids_idgcn.report import citations as cite
 from bids_idgcn.report import lookup
 from bids_idgcn.report.summary import synthetic_notice
 from bids_idgcn.report.wording import count, in_words, number
-from bids_idgcn.results import MAIN, REFERENCES, Results
 
 _SCREENING = {
     "forest": f"ranked by a random forest of 300 trees ({cite.FOREST})",
@@ -58,7 +58,7 @@ def _data(results: Results) -> Iterator[str]:
     if results.processing:
         yield from _processing(results.processing)
     yield "Connectivity, R, was the Pearson correlation between regions."
-    if results.model.get("dynamic_features"):
+    if results.model.recipe.dynamic_features:
         length = f" of {results.processing.window:g} s" if results.processing else ""
         yield f"Its variability was each edge's standard deviation over sliding windows{length}."
 
@@ -88,12 +88,12 @@ def _processing(processing: Processing) -> Iterator[str]:
         yield f"They were {'high' if high else 'low'}-pass filtered at {high or low:.3g} Hz."
 
 
-def _model(model: dict[str, Any]) -> Iterator[str]:
+def _model(model: ModelSummary) -> Iterator[str]:
     yield (
         f"The classifier was an invertible dynamic graph convolutional network (ID-GCN; "
-        f"{cite.IDGCN}), with the “{model['preset']}” preset."
+        f"{cite.IDGCN}), with the “{model.preset}” preset."
     )
-    if model["connectivity"] == "tangent":
+    if model.recipe.connectivity == "tangent":
         yield (
             f"Each matrix was shrunk to 0.7 R + 0.3 I and mapped to tangent space ({cite.TANGENT}) "
             "by whitening with the training mean and taking the matrix logarithm. Edges were "
@@ -102,7 +102,7 @@ def _model(model: dict[str, Any]) -> Iterator[str]:
         )
     yield _features(model)
     graphs = "no graph edges"
-    if k := model["neighbors"]:
+    if k := model.recipe.neighbors:
         graphs = (
             f"a spatial and a functional graph, which joined each region to its {k} nearest and "
             f"its {k} most correlated regions"
@@ -112,24 +112,24 @@ def _model(model: dict[str, Any]) -> Iterator[str]:
         f"({cite.CHEBYSHEV}) on {graphs}. A linear head read their output, with site as a "
         "covariate."
     )
-    if model["ridge_start"]:
+    if model.recipe.ridge_start:
         yield (
             "The head started at the ridge solution, calibrated on inner folds, and the couplings "
             "started at zero."
         )
-    if model["epochs"]:
+    if model.recipe.epochs:
         yield _training(model)
-    if model["ensemble"] > 1:
-        yield f"Predictions were averaged over {model['ensemble']} such networks."
+    if model.recipe.ensemble > 1:
+        yield f"Predictions were averaged over {model.recipe.ensemble} such networks."
     yield (
         "The decision threshold was the prevalence in the training set "
-        f"({number(model['threshold'])} for the final model)."
+        f"({number(model.threshold)} for the final model)."
     )
 
 
-def _features(model: dict[str, Any]) -> str:
-    static, dynamic = model["features"], model["dynamic_features"]
-    ranked = _SCREENING[model["screening"]]
+def _features(model: ModelSummary) -> str:
+    static, dynamic = model.recipe.features, model.recipe.dynamic_features
+    ranked = _SCREENING[model.recipe.screening]
     if static is None:
         extra = f", and {count(dynamic, 'variability feature')} {ranked}" if dynamic else ""
         return f"Each region kept its whole row of connectivity{extra}."
@@ -137,26 +137,29 @@ def _features(model: dict[str, Any]) -> str:
     return f"Each region kept {count(static, 'connectivity feature')}{extra}, {ranked}."
 
 
-def _training(model: dict[str, Any]) -> str:
-    settings = [f"learning rate {model['learning_rate']:g}"]
-    if model["head_learning_rate"] != model["learning_rate"]:
-        settings[0] += f", or {model['head_learning_rate']:g} for the head"
-    settings += [f"weight decay {model['weight_decay']:g}", f"batches of {model['batch_size']}"]
-    settings.insert(1, f"ε {model['epsilon']:g}")
-    if model["dropout"]:
-        settings.append(f"dropout {model['dropout']:g}")
-    settings.append(f"random seed {model['seed']}")
+def _training(model: ModelSummary) -> str:
+    settings = [f"learning rate {model.recipe.learning_rate:g}"]
+    if model.recipe.head_learning_rate != model.recipe.learning_rate:
+        settings[0] += f", or {model.recipe.head_learning_rate:g} for the head"
+    settings += [
+        f"weight decay {model.recipe.weight_decay:g}",
+        f"batches of {model.recipe.batch_size}",
+    ]
+    settings.insert(1, f"ε {model.recipe.epsilon:g}")
+    if model.recipe.dropout:
+        settings.append(f"dropout {model.recipe.dropout:g}")
+    settings.append(f"random seed {model.seed}")
     return (
         f"The whole network was trained with Adam ({cite.ADAM}) for "
-        f"{count(model['epochs'], 'epoch')} ({'; '.join(settings)})."
+        f"{count(model.recipe.epochs, 'epoch')} ({'; '.join(settings)})."
     )
 
 
 def _application(results: Results) -> Iterator[str]:
     model = results.model
     yield (
-        f"The model had been trained on {count(model['participants'], 'participant')} from "
-        f"{count(len(model['sites']), 'site')}, and was applied without refitting."
+        f"The model had been trained on {count(model.participants, 'participant')} from "
+        f"{count(len(model.sites), 'site')}, and was applied without refitting."
     )
     rows = lookup.new_predictions(results)
     if not lookup.flag(rows, "site_seen").all():
@@ -169,11 +172,11 @@ def _application(results: Results) -> Iterator[str]:
 
 def _evaluation(results: Results) -> Iterator[str]:
     evaluation = results.evaluation
-    if evaluation.get("cv", "none") == "none":
+    if evaluation.cv == "none":
         yield "The model was fitted on all labelled participants, and was not cross-validated."
         return
     yield f"Performance was estimated by {_splits(evaluation)}."
-    unit = "family" if evaluation.get("families") else "person"
+    unit = "family" if evaluation.families else "person"
     yield (
         f"All visits of one {unit} stayed on one side of every split, and each person had the "
         "same weight however many visits they had. Everything that was learned from data was "
@@ -198,27 +201,27 @@ def _evaluation(results: Results) -> Iterator[str]:
         f"{_bootstrap(results)}; for means over folds and differences between methods they come "
         f"from the corrected resampled t-test ({cite.CORRECTED_T})."
     )
-    if shuffles := evaluation.get("permutations"):
+    if shuffles := evaluation.permutations:
         yield (
             f"The first repeat was tested against {count(shuffles, 'permutation')} of the labels "
             "within each site."
         )
 
 
-def _splits(evaluation: dict[str, Any]) -> str:
-    if evaluation["cv"] == "leave-site-out":
+def _splits(evaluation: EvaluationSummary) -> str:
+    if evaluation.cv == "leave-site-out":
         return "leaving out each site in turn"
-    scheme = f"{evaluation['folds']}-fold cross-validation"
-    if evaluation["repeats"] > 1:
-        scheme = f"{evaluation['repeats']} repeats of {scheme}"
-    if evaluation.get("folds_file"):
+    scheme = f"{evaluation.folds}-fold cross-validation"
+    if evaluation.repeats > 1:
+        scheme = f"{evaluation.repeats} repeats of {scheme}"
+    if evaluation.folds_file:
         return f"{scheme}, on folds given in a file"
     return f"{scheme}, stratified by site and diagnosis"
 
 
 def _bootstrap(results: Results) -> str:
     related = results.samples["family"].nunique() < lookup.people(results.samples)
-    unit = "families" if related or results.evaluation.get("families") else "persons"
+    unit = "families" if related or results.evaluation.families else "persons"
     return f"Confidence intervals (95%) come from a bootstrap over {unit}"
 
 
@@ -226,7 +229,7 @@ def _explanation(results: Results) -> Iterator[str]:
     edges = lookup.present(results.edges)
     if edges is None:
         return
-    held_out = results.evaluation.get("cv", "none") != "none"
+    held_out = results.evaluation.cv != "none"
     yield (
         "Edge importance was found by projecting each participant onto the decision boundary, "
         f"inverting the network, and weighting the change in its input by the gradient "

@@ -5,13 +5,13 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from bids_idgcn import __version__
-from bids_idgcn.atomic import write_text
+from bids_idgcn.core.atomic import write_text
+from bids_idgcn.core.results import MAIN, REFERENCES, Results
 from bids_idgcn.report import lookup, summary
 from bids_idgcn.report.blocks import Cell, estimated
 from bids_idgcn.report.gallery import write_figures
 from bids_idgcn.report.methods import describe
 from bids_idgcn.report.sections import sections
-from bids_idgcn.results import MAIN, REFERENCES, Results
 
 
 def write_report(results: Results, folder: Path) -> None:

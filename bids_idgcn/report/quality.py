@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bids_idgcn.connectivity.quality import Quality
-from bids_idgcn.connectivity.recipe import Recipe
-from bids_idgcn.records import Array, Atlas, Run
+from bids_idgcn.connectivity.recipe import ExtractionRecipe
+from bids_idgcn.connectivity.run_quality import Quality
+from bids_idgcn.core.records import Array, Atlas, Run
 
 if TYPE_CHECKING:
     from jinja2 import Template
@@ -36,7 +36,7 @@ def run_section(
     *,
     run: Run,
     quality: Quality,
-    recipe: Recipe,
+    recipe: ExtractionRecipe,
     notes: list[str],
     atlas: Atlas,
     mean_image: Array,

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from bids_idgcn.records import Array
+from bids_idgcn.core.records import Array
+from bids_idgcn.core.results import MAIN, REFERENCES, Results
 from bids_idgcn.report import curves, lookup
 from bids_idgcn.report.canvas import (
     BLUE,
@@ -21,7 +22,6 @@ from bids_idgcn.report.canvas import (
 )
 from bids_idgcn.report.lookup import CHANCE, Estimate, method_name
 from bids_idgcn.report.score_tables import METRICS, scope_note, site_sizes
-from bids_idgcn.results import MAIN, REFERENCES, Results
 
 _LINES = dict(
     zip((MAIN, *REFERENCES), ((BLUE, "-"), (VERMILLION, "--"), (GREEN, ":")), strict=True)

@@ -1,10 +1,10 @@
 """Tables of how well the model predicted: overall, by site, and against other methods."""
 
+from bids_idgcn.core.results import MAIN, Results
 from bids_idgcn.report import lookup
 from bids_idgcn.report.blocks import Cell, Table, estimated, figures, numeric, words
 from bids_idgcn.report.lookup import Estimate, method_name
 from bids_idgcn.report.wording import p_value
-from bids_idgcn.results import MAIN, Results
 
 METRICS = {
     "auc": ("AUC", ".3f", "Share of pairs in which {positive} scores above {negative}"),

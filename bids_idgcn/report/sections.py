@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
+from bids_idgcn.core.results import Results
 from bids_idgcn.report import cohort_tables, edge_tables, lookup, score_tables
 from bids_idgcn.report.blocks import Block, Paragraph, Picture, Section
 from bids_idgcn.report.summary import at_chance
 from bids_idgcn.report.wording import count, in_words, number
-from bids_idgcn.results import Results
 
 _Blocks = list[Block | None]
 
@@ -66,15 +66,15 @@ def _predictions(results: Results, pictures: Mapping[str, Picture]) -> _Blocks:
         return []
     model = results.model
     trained = "The model was trained"
-    if model.get("participants"):
-        trained += f" on {count(model['participants'], 'participant')}"
-    sites = [str(site) for site in model.get("sites") or ()]
+    if model.participants:
+        trained += f" on {count(model.participants, 'participant')}"
+    sites = [str(site) for site in model.sites or ()]
     if sites:
         trained += f" from {in_words(sites) if len(sites) < 4 else count(len(sites), 'site')}"
     return [
         Paragraph(
             f"{trained}. It predicts {results.classes.positive} above a probability of "
-            f"{number(model.get('threshold'))}. A probability assumes the training set's mix of "
+            f"{number(model.threshold)}. A probability assumes the training set's mix of "
             "the two groups, so it is not a person's risk in the general population."
         ),
         pictures.get("probabilities"),

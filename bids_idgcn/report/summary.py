@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from bids_idgcn.core.results import Results
 from bids_idgcn.report import lookup
 from bids_idgcn.report.lookup import CHANCE, SIGNIFICANCE, Estimate, flag, people
 from bids_idgcn.report.wording import count, in_words, number, p_clause
-from bids_idgcn.results import Results
 
 NOT_A_DIAGNOSIS = (
     "This is a research tool, not a diagnosis. "
@@ -47,7 +47,7 @@ def findings(results: Results) -> list[Finding]:
     auc = lookup.score(results, "auc")
     found = [
         *(_application(results) if results.applied else []),
-        *(Finding(text, warning=True) for text in results.doubts),
+        *(Finding(text, warning=True) for text in results.caveats),
         _performance(results, auc),
         _chance(results, auc),
         _small_group(results, auc),
@@ -71,7 +71,7 @@ def _application(results: Results) -> list[Finding]:
     if rows.empty:
         return [Finding("The model was applied to nobody.", warning=True)]
     positive = results.classes.positive
-    threshold = number(results.model.get("threshold"))
+    threshold = number(results.model.threshold)
     if len(rows) == 1:
         row = rows.iloc[0]
         opening = (
@@ -88,7 +88,7 @@ def _application(results: Results) -> list[Finding]:
     found = [Finding(opening)]
     if known := people(rows[flag(rows, "in_training")]):
         verb = "was" if known == 1 else "were"
-        where = "in, or related to someone in," if results.evaluation.get("families") else "in"
+        where = "in, or related to someone in," if results.evaluation.families else "in"
         text = (
             f"{count(known, 'participant')} {verb} {where} the model's training set. Such "
             "predictions look better than they are, so they are flagged and left out of every "
@@ -110,13 +110,13 @@ def _performance(results: Results, auc: Estimate) -> Finding:
     rows = lookup.scored_predictions(results)
     if auc.known:
         who = f"{count(people(rows), 'participant')} whom it was not trained on"
-        if not results.applied and results.evaluation.get("cv") == "leave-site-out":
+        if not results.applied and results.evaluation.cv == "leave-site-out":
             who = f"{count(people(rows), 'participant')} at sites that it was not trained on"
         return Finding(
             f"In {who}, ID-GCN scored an AUC of {auc.describe()} for {positive} against "
             f"{negative}, where 0.5 is chance and 1 is perfect."
         )
-    if not results.applied and results.evaluation.get("cv") == "none":
+    if not results.applied and results.evaluation.cv == "none":
         trained = count(people(results.samples.dropna(subset="label")), "participant")
         return Finding(
             f"ID-GCN was trained on {trained} to tell {positive} from {negative}. It was not "

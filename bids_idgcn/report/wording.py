@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from bids_idgcn.records import MISSING
+from bids_idgcn.core.records import MISSING
 
 
 def number(value: Any, spec: str = ".2f") -> str:

@@ -4,30 +4,31 @@ import logging
 
 import numpy as np
 
-from bids_idgcn.errors import UsageError, listing
+from bids_idgcn.bids.discovery import every_version
+from bids_idgcn.core.errors import UsageError, listing
+from bids_idgcn.core.records import Array
+from bids_idgcn.core.results import MAIN, AtlasMaps, EvaluationSummary, Results
+from bids_idgcn.core.settings import Settings
+from bids_idgcn.derivatives.analyses import digest
+from bids_idgcn.derivatives.identity import identities
 from bids_idgcn.evaluation.metrics import metrics_table
-from bids_idgcn.explain.tables import explanation_table
-from bids_idgcn.io.analysis import digest
-from bids_idgcn.io.discovery import every_version
-from bids_idgcn.io.identity import file_digests
-from bids_idgcn.io.phenotypes import read_families
+from bids_idgcn.explain.ranking import explanation_table
 from bids_idgcn.models.classifier import IDGCNClassifier
+from bids_idgcn.models.cohort import Cohort
 from bids_idgcn.models.compatibility import check_atlas, check_site_map, processing_doubts
-from bids_idgcn.records import Array, Cohort
-from bids_idgcn.results import MAIN, Results
-from bids_idgcn.settings import Settings
-from bids_idgcn.workflows import analysis
+from bids_idgcn.phenotypes.reading import read_families
+from bids_idgcn.workflows import publishing
 from bids_idgcn.workflows.cohort import Loaded, Study
 
 logger = logging.getLogger(__name__)
 
 
 def run(settings: Settings) -> None:
-    source, folder = settings.model.model, analysis.analysis_folder(settings, "applied")
+    source, folder = settings.model.model, publishing.analysis_folder(settings, "applied")
     assert source is not None
     if source.resolve().is_relative_to(folder.path.resolve()):
         raise UsageError(f"{folder.path} holds the model itself. Choose another --analysis-label.")
-    model = IDGCNClassifier.load(source, analysis.announce_device(settings))
+    model = IDGCNClassifier.load(source, publishing.announce_device(settings))
     model.set_params(site_map=dict(settings.model.site_map))
     origin = model.origin_
     study = Study.find(settings, need_labels=False, like=origin.processing, classes=origin.classes)
@@ -35,13 +36,13 @@ def run(settings: Settings) -> None:
     _check_site_map(model, study)
     weights = [p.tolist() for member in model.model_.members for p in member.head.parameters()]
     options = {"model": digest(weights), "site_map": sorted(settings.model.site_map)}
-    record = analysis.analysis_record(study, options)
+    record = publishing.analysis_record(study, options)
     folder.check(record)
 
     loaded = study.load()
     results = _results(model, study, loaded, folder.path.name)
     folder.claim(record | {"Data": loaded.data})
-    analysis.publish(results, folder.path)
+    publishing.publish(results, folder.path)
 
 
 def _check_site_map(model: IDGCNClassifier, study: Study) -> None:
@@ -57,8 +58,8 @@ def _check_site_map(model: IDGCNClassifier, study: Study) -> None:
 def _results(model: IDGCNClassifier, study: Study, loaded: Loaded, label: str) -> Results:
     cohort, classes = loaded.cohort, model.origin_.classes
     samples = cohort.samples
-    outcome = analysis.predict_and_explain(model, cohort)
-    rows = analysis.prediction_rows(np.arange(len(cohort)), outcome)
+    outcome = publishing.predict_and_explain(model, cohort)
+    rows = publishing.prediction_rows(np.arange(len(cohort)), outcome)
     seen, known = model.known_sites(cohort) != "", _known_people(model, study, cohort)
     if not seen.all():
         logger.info(
@@ -72,24 +73,28 @@ def _results(model: IDGCNClassifier, study: Study, loaded: Loaded, label: str) -
     )
     scored = rows[~known & ~np.isnan(cohort.labels)]
     seed = study.settings.running.random_seed
-    predictions = analysis.prediction_table(samples, rows, classes)
+    predictions = publishing.prediction_table(samples, rows, classes)
     return Results(
         label=label,
         title=study.title,
         synthetic=cohort.synthetic or model.origin_.synthetic,
         applied=True,
-        atlas=cohort.atlas,
         classes=classes,
         processing=cohort.processing,
         model=model.describe(),
-        evaluation={"scope": "overall", "families": bool(study.settings.phenotypes.family_column)},
-        doubts=(*loaded.doubts, *processing_doubts(model.origin_.processing, cohort.processing)),
+        evaluation=EvaluationSummary(families=bool(study.settings.phenotypes.family_column)),
+        caveats=(*loaded.doubts, *processing_doubts(model.origin_.processing, cohort.processing)),
         samples=samples,
         exclusions=loaded.with_exclusions(flagged.to_dict("records")).exclusions,
         predictions={MAIN: predictions.assign(site_seen=seen, in_training=known)},
         metrics=metrics_table(samples, {MAIN: scored}, seed) if len(scored) else None,
-        explanations=explanation_table(
-            cohort.atlas, samples, outcome["edges"], outcome["contributions"]
+        maps=(
+            AtlasMaps(
+                atlas=cohort.atlas,
+                explanations=explanation_table(
+                    cohort.atlas, samples, outcome["edges"], outcome["contributions"]
+                ),
+            ),
         ),
     )
 
@@ -102,6 +107,6 @@ def _known_people(model: IDGCNClassifier, study: Study, cohort: Cohort) -> Array
         visits = list(dict.fromkeys(run.visit for run in runs))
         families = read_families(visits, settings.phenotypes, study.everyone)
         related = np.flatnonzero(np.isin(families, cohort.families))
-        files = file_digests(visits[row] for row in related)
+        files = identities([visits[row] for row in related])
         known.update(families[row] for row in related[model.membership_.shares_files(files)])
     return np.isin(cohort.families, list(known))

@@ -10,19 +10,20 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from bids_idgcn.bids.discovery import participants
 from bids_idgcn.connectivity.edges import weighted_observed
-from bids_idgcn.errors import DataError, NoMatchError, UsageError, listing
-from bids_idgcn.io.analysis import digest
-from bids_idgcn.io.discovery import participants
-from bids_idgcn.io.identity import dataset_digests, file_digests
-from bids_idgcn.io.phenotypes import Phenotypes, read_phenotypes
+from bids_idgcn.core.errors import DataError, NoMatchError, UsageError, listing
+from bids_idgcn.core.records import Classes, Processing, Run, Visit
+from bids_idgcn.core.settings import Settings
+from bids_idgcn.core.workers import cpus, parallel_map, worker_count
+from bids_idgcn.derivatives.analyses import digest
+from bids_idgcn.derivatives.identity import identities
+from bids_idgcn.models.cohort import Cohort
 from bids_idgcn.models.devices import single_threaded
 from bids_idgcn.models.membership import join_duplicates
-from bids_idgcn.records import Classes, Cohort, Processing, Run, Visit
-from bids_idgcn.settings import Settings
+from bids_idgcn.phenotypes.reading import Phenotypes, read_phenotypes
 from bids_idgcn.workflows.participant import Plan, extract, plan_extraction
 from bids_idgcn.workflows.pooling import differences, one_processing
-from bids_idgcn.workflows.workers import cpus, parallel_map, worker_count
 
 logger = logging.getLogger(__name__)
 
@@ -155,19 +156,24 @@ class Study:
         samples = self.phenotypes.table[[bool(own) for own in usable.values()]]
         samples = samples.reset_index(drop=True)
         seconds, repetition_time, motion = np.transpose(quality)
-        digests = {
-            dataset: " ".join(dataset_digests(dataset.root)) for dataset in self.plan.datasets
-        }
         samples = samples.assign(
             usable_seconds=seconds,
             repetition_time=repetition_time,
             mean_fd=np.where(np.isnan(motion), samples["mean_fd"], motion),
-            dataset=[digests[own[0].visit.dataset] for own in groups],
-            files=file_digests(own[0].visit for own in groups),
         )
         synthetic = any(dataset.synthetic for dataset in self.plan.datasets)
         atlas, classes = self.plan.atlas, self.phenotypes.classes
-        cohort = Cohort(samples, matrices[0], matrices[1], atlas, classes, processing, synthetic)
+        known = np.array(identities([own[0].visit for own in groups]))
+        cohort = Cohort(
+            samples,
+            matrices[0],
+            matrices[1],
+            atlas,
+            classes,
+            processing,
+            synthetic,
+            identities=known,
+        )
         order = cohort.canonical_order()
         return cohort if (np.diff(order) > 0).all() else cohort[order]
 

@@ -6,17 +6,17 @@ import numpy as np
 import pandas as pd
 
 from bids_idgcn.connectivity.edges import to_matrices
+from bids_idgcn.core.records import Array
+from bids_idgcn.core.results import MAIN
 from bids_idgcn.evaluation.metrics import HEADLINE_METRICS, point_scores
 from bids_idgcn.evaluation.permutations import moved_share, p_values
-from bids_idgcn.evaluation.validation import Task
+from bids_idgcn.evaluation.tasks import Task
 from bids_idgcn.explain.lesions import lesion_table
 from bids_idgcn.explain.patterns import effect_sizes
-from bids_idgcn.explain.tables import edge_table, stability_table
-from bids_idgcn.models.folds import person_weights
-from bids_idgcn.records import Array
-from bids_idgcn.results import MAIN
-from bids_idgcn.workflows.analysis import prediction_rows
-from bids_idgcn.workflows.tasks import RIDGE, Work
+from bids_idgcn.explain.ranking import edge_table, stability_table
+from bids_idgcn.models.dealing import person_weights
+from bids_idgcn.workflows.outcomes import RIDGE, Work
+from bids_idgcn.workflows.publishing import prediction_rows
 
 _TELLING_SHARE = 0.5
 

@@ -2,10 +2,10 @@
 
 from importlib import import_module
 
-from bids_idgcn.errors import UsageError, listing
+from bids_idgcn.core.errors import UsageError, listing
+from bids_idgcn.core.options import flag
+from bids_idgcn.core.settings import Settings
 from bids_idgcn.models.devices import single_threaded
-from bids_idgcn.options import flag
-from bids_idgcn.settings import Settings
 
 
 def run(settings: Settings) -> None:

@@ -11,18 +11,18 @@ from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
+from bids_idgcn.bids.discovery import every_version, participants
+from bids_idgcn.bids.names import Sidecars, subfolders
+from bids_idgcn.bids.sources import Source, resolve
 from bids_idgcn.connectivity.correlation import likeness
-from bids_idgcn.connectivity.recipe import Recipe
-from bids_idgcn.errors import DataError, DatasetError, IDGCNError, UsageError, listing
-from bids_idgcn.io.derivatives import Derivatives, origin
-from bids_idgcn.io.discovery import every_version, participants
-from bids_idgcn.io.extractions import Extraction, has_moved, stored_extractions
-from bids_idgcn.io.names import Sidecars, subfolders
-from bids_idgcn.io.numbers import read_numbers
-from bids_idgcn.io.signals import read_signals
-from bids_idgcn.io.sources import Source, resolve
-from bids_idgcn.records import Dataset, Run, Visit
-from bids_idgcn.workflows.extraction import denoised, fingerprint
+from bids_idgcn.connectivity.recipe import ExtractionRecipe
+from bids_idgcn.core.errors import DataError, DatasetError, IDGCNError, UsageError, listing
+from bids_idgcn.core.records import Dataset, Run, Visit
+from bids_idgcn.derivatives.extractions import Extraction, has_moved, stored_extractions
+from bids_idgcn.derivatives.runs import Derivatives, origin
+from bids_idgcn.extraction.numbers import read_numbers
+from bids_idgcn.extraction.signals import read_signals
+from bids_idgcn.workflows.one_run import denoised, fingerprint
 from bids_idgcn.workflows.plan import Plan
 
 # In ABIDE, strangers reach a likeness of 0.25, and a scan denoised another way keeps 0.54 or more.
@@ -141,7 +141,9 @@ def _stored_runs(
         record = files.record(run)
         with suppress(KeyError, TypeError, UsageError):  # A damaged record vouches for nothing.
             atlas = record.get("AtlasDigest", extraction.atlas_digest)
-            made = replace(extraction, recipe=Recipe(**record["Settings"]), atlas_digest=atlas)
+            made = replace(
+                extraction, recipe=ExtractionRecipe(**record["Settings"]), atlas_digest=atlas
+            )
             yield replace(run, fingerprint=record["Fingerprint"]), made
 
 

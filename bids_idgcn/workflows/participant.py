@@ -6,20 +6,20 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from bids_idgcn.atomic import write_text
-from bids_idgcn.errors import DataError, listing
-from bids_idgcn.io.extractions import write_dataset_files
-from bids_idgcn.io.sources import Source
-from bids_idgcn.logs import start_log_file
+from bids_idgcn.bids.sources import Source
+from bids_idgcn.core.atomic import write_text
+from bids_idgcn.core.errors import DataError, listing
+from bids_idgcn.core.records import Run
+from bids_idgcn.core.settings import Settings
+from bids_idgcn.core.terminal import OUTPUT_ACCEPTED
+from bids_idgcn.core.workers import parallel_map, worker_count
+from bids_idgcn.derivatives.extractions import write_dataset_files
 from bids_idgcn.models.folder import Origin, read_folder
-from bids_idgcn.records import Run
 from bids_idgcn.report.quality import participant_page
-from bids_idgcn.settings import Settings
-from bids_idgcn.workflows.extraction import extract_run, fingerprint, outcome
+from bids_idgcn.workflows.one_run import extract_run, fingerprint, outcome
 from bids_idgcn.workflows.ownership import check_content, check_origin
 from bids_idgcn.workflows.plan import Plan, plan_extraction
 from bids_idgcn.workflows.pooling import differences
-from bids_idgcn.workflows.workers import parallel_map, worker_count
 
 __all__ = ["Plan", "extract", "plan_extraction", "run"]
 
@@ -61,8 +61,13 @@ def extract(plan: Plan) -> list[Run]:
     runs = [item.run for item in checked]
     stale = [index for index, item in enumerate(checked) if not item.settled]
     write_dataset_files(plan.derivatives.root, plan.datasets, plan.extraction, plan.atlas_source)
-    start_log_file()
-    logger.info("Extraction %s. Runs to do: %d of %d.", plan.extraction, len(stale), len(runs))
+    logger.info(
+        "Extraction %s. Runs to do: %d of %d.",
+        plan.extraction,
+        len(stale),
+        len(runs),
+        extra=OUTPUT_ACCEPTED,
+    )
 
     images = sum(plan.sources[index].is_image for index in stale)
     useful = images + (len(stale) - images) // TABLES_FOR_EACH_WORKER

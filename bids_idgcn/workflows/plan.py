@@ -5,20 +5,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from bids_idgcn.connectivity.recipe import COSINE_HIGH_PASS, Recipe, in_label
-from bids_idgcn.errors import DataError, UsageError, listing
-from bids_idgcn.io.atlas import AtlasSource, load_atlas
-from bids_idgcn.io.derivatives import Derivatives
-from bids_idgcn.io.discovery import discover, shared_variant
-from bids_idgcn.io.extractions import Extraction, atlas_copy, stored_extractions
-from bids_idgcn.io.locate import check_output, locate
-from bids_idgcn.io.names import Sidecars
-from bids_idgcn.io.series import is_numbered, read_parcel_series
-from bids_idgcn.io.sources import Source, resolve
+from bids_idgcn.bids.discovery import discover, shared_variant
+from bids_idgcn.bids.locate import check_output, locate
+from bids_idgcn.bids.names import Sidecars
+from bids_idgcn.bids.sources import Source, resolve
+from bids_idgcn.connectivity.recipe import COSINE_HIGH_PASS, ExtractionRecipe, in_label
+from bids_idgcn.core.errors import DataError, UsageError, listing
+from bids_idgcn.core.records import Atlas, Dataset, Processing, Visit
+from bids_idgcn.core.settings import RunSettings, Settings
+from bids_idgcn.derivatives.extractions import Extraction, atlas_copy, stored_extractions
+from bids_idgcn.derivatives.runs import Derivatives
+from bids_idgcn.extraction.atlas import AtlasSource, load_atlas
+from bids_idgcn.extraction.series import is_numbered, read_parcel_series
 from bids_idgcn.models.compatibility import check_processing
-from bids_idgcn.records import Atlas, Dataset, Processing, Visit
-from bids_idgcn.settings import RunSettings, Settings
-from bids_idgcn.workflows.extraction import outcome
+from bids_idgcn.workflows.one_run import outcome
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +66,7 @@ def _settle(settings: Settings, like: Processing | None) -> Plan:
     options = settings.extraction.given()
     label = options.pop("extraction_label", None)
     atlas_path = options.pop("atlas", None)
-    recipe = replace(Recipe.like(like) if like else Recipe(), **options)
+    recipe = replace(ExtractionRecipe.matching(like) if like else ExtractionRecipe(), **options)
     datasets = _datasets(settings)
     stored = stored_extractions(settings.output_dir)
 
@@ -82,10 +82,10 @@ def _settle(settings: Settings, like: Processing | None) -> Plan:
         recipe = _censoring_where_possible(recipe, sources)
     _check_not_denoised_twice(options, sources)
     if denoised:  # The strategy has no effect, so it must not set two such extractions apart.
-        recipe = replace(recipe, denoise_strategy=Recipe.denoise_strategy)
+        recipe = replace(recipe, denoise_strategy=ExtractionRecipe.denoise_strategy)
     if label is None:
         label = recipe.label(denoised=denoised)
-        if like and recipe.window != Recipe.window:
+        if like and recipe.window != ExtractionRecipe.window:
             label += f"Win{in_label(recipe.window)}"
     for earlier in stored:
         if (earlier.label, earlier.atlas_name) == (label, atlas.regions.name):
@@ -164,7 +164,7 @@ def _adopt(
     settings: Settings,
     datasets: tuple[Dataset, ...],
     candidates: list[Extraction],
-    wanted: Recipe | None,
+    wanted: ExtractionRecipe | None,
 ) -> Plan | None:
     """The plan, if any, that goes on with a stored extraction; it must act as ``wanted`` does."""
     plans = []
@@ -190,21 +190,27 @@ def _adopt(
     return plans[0] if plans else None
 
 
-def _acts_as(recipe: Recipe, wanted: Recipe, sources: tuple[Source, ...]) -> bool:
+def _acts_as(
+    recipe: ExtractionRecipe, wanted: ExtractionRecipe, sources: tuple[Source, ...]
+) -> bool:
     wanted = _censoring_where_possible(wanted, sources)
     if wanted.fd_thresh is None:
         wanted = replace(wanted, fd_thresh=recipe.fd_thresh)
     return all(outcome(source, recipe) == outcome(source, wanted) for source in sources)
 
 
-def _spelled_as(stored: Recipe, recipe: Recipe, sources: tuple[Source, ...]) -> Recipe:
+def _spelled_as(
+    stored: ExtractionRecipe, recipe: ExtractionRecipe, sources: tuple[Source, ...]
+) -> ExtractionRecipe:
     """A model names the cosines' cut-off as its high-pass, which is the same as naming none."""
     respelled = replace(recipe, high_pass=stored.high_pass)
     implied = {stored.high_pass, recipe.high_pass} == {None, COSINE_HIGH_PASS}
     return respelled if implied and _acts_as(respelled, recipe, sources) else recipe
 
 
-def _censoring_where_possible(recipe: Recipe, sources: tuple[Source, ...]) -> Recipe:
+def _censoring_where_possible(
+    recipe: ExtractionRecipe, sources: tuple[Source, ...]
+) -> ExtractionRecipe:
     """A model's censoring needs each volume's displacement; without it, the report says so."""
     possible = all(source.confounds or source.motion or not source.denoised for source in sources)
     return recipe if possible else replace(recipe, fd_thresh=None)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from bids_idgcn.errors import DataError, listing
-from bids_idgcn.io.sources import Source
-from bids_idgcn.records import Processing, Run
+from bids_idgcn.bids.sources import Source
+from bids_idgcn.core.errors import DataError, listing
+from bids_idgcn.core.records import Processing, Run
 
 
 def differences(sources: Sequence[Source], runs: Sequence[Run]) -> list[str]:

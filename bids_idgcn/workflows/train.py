@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bids_idgcn.core.results import MAIN, AtlasMaps, EvaluationSummary, Results
+from bids_idgcn.core.settings import Settings
 from bids_idgcn.evaluation.confounding import assess_confounding
 from bids_idgcn.evaluation.metrics import differences_table, headline_scope, metrics_table
 from bids_idgcn.evaluation.splits import (
@@ -15,28 +17,26 @@ from bids_idgcn.evaluation.splits import (
     fold_splits,
     half_splits,
 )
-from bids_idgcn.explain.tables import explanation_table
-from bids_idgcn.io.folds import read_folds
+from bids_idgcn.explain.ranking import explanation_table
 from bids_idgcn.models.classifier import OVERRIDES, IDGCNClassifier
-from bids_idgcn.results import MAIN, Results
-from bids_idgcn.settings import Settings
-from bids_idgcn.workflows import analysis
+from bids_idgcn.phenotypes.folds_file import read_folds
+from bids_idgcn.workflows import publishing
 from bids_idgcn.workflows.cohort import Loaded, Study
 from bids_idgcn.workflows.gather import Gathered
-from bids_idgcn.workflows.tasks import Work, list_tasks
+from bids_idgcn.workflows.outcomes import Work, list_tasks
 
 logger = logging.getLogger(__name__)
 
 
 def run(settings: Settings) -> None:
     classifier = IDGCNClassifier.from_settings(settings.model, settings.running)
-    classifier.set_params(device=analysis.announce_device(settings))
+    classifier.set_params(device=publishing.announce_device(settings))
     study = Study.find(settings, need_labels=True)
     folds = _given_folds(study)
     # Folds that cannot be made are refused before any long work.
     _splits(study.phenotypes.table.dropna(subset="label"), settings, folds)
-    folder = analysis.analysis_folder(settings, settings.model.preset)
-    record = analysis.analysis_record(study, _options(settings), folds)
+    folder = publishing.analysis_folder(settings, settings.model.preset)
+    record = publishing.analysis_record(study, _options(settings), folds)
     folder.check(record)
 
     loaded = study.load_for_training()
@@ -55,7 +55,7 @@ def run(settings: Settings) -> None:
     results = _results(study, loaded, Gathered(work), model, folder.path.name)
     folder.confirm(record)
     model.save(folder.path / "model")
-    analysis.publish(results, folder.path)
+    publishing.publish(results, folder.path)
 
 
 def _given_folds(study: Study) -> pd.DataFrame | None:
@@ -101,8 +101,8 @@ def _results(
     held_out = gathered.predictions()
     rows = {method: [own.assign(row=with_label[own["row"]])] for method, own in held_out.items()}
     explanations = []
-    tables: dict[str, Any] = {"edges": gathered.edges(), "stability": gathered.stability()}
-    scope, headline = None, None
+    tables: dict[str, Any] = {}
+    scope, headline = "overall", None
     if held_out:
         metrics = metrics_table(labelled.samples, held_out, settings.running.random_seed)
         scope = headline_scope(metrics, settings.evaluation.cv)
@@ -111,44 +111,50 @@ def _results(
             "metrics": metrics,
             "differences": differences_table(metrics),
             "permutations": gathered.permutations(scope),
-            "lesions": gathered.lesions(),
         }
         strongest = gathered.by_sample("edges"), gathered.by_sample("contributions")
         explanations.append(explanation_table(atlas, labelled.samples, *strongest))
     outcome = {"probability": np.empty(0), "predicted": np.empty(0, dtype=bool)}
     if len(without):
         new = everyone[without]
-        outcome = analysis.predict_and_explain(model, new)
+        outcome = publishing.predict_and_explain(model, new)
         explanations.append(
             explanation_table(atlas, new.samples, outcome["edges"], outcome["contributions"])
         )
-    rows.setdefault(MAIN, []).append(analysis.prediction_rows(without, outcome))
+    rows.setdefault(MAIN, []).append(publishing.prediction_rows(without, outcome))
     return Results(
         label=label,
         title=study.title,
         synthetic=everyone.synthetic,
         applied=False,
-        atlas=atlas,
         classes=classes,
         processing=everyone.processing,
         model=model.describe(),
-        evaluation={
-            "cv": settings.evaluation.cv,
-            "folds": len(gathered.first_repeat),
-            "repeats": len({task.split.repeat for task in gathered.folds}),
-            "folds_file": settings.evaluation.folds_file is not None,
-            "families": bool(settings.phenotypes.family_column),
-            "permutations": settings.evaluation.permutations,
-            "scope": scope,
-        },
-        doubts=(*loaded.doubts, *gathered.doubts()),
+        evaluation=EvaluationSummary(
+            cv=settings.evaluation.cv,
+            folds=len(gathered.first_repeat),
+            repeats=len({task.split.repeat for task in gathered.folds}),
+            folds_file=settings.evaluation.folds_file is not None,
+            families=bool(settings.phenotypes.family_column),
+            permutations=settings.evaluation.permutations,
+            scope=scope,
+        ),
+        caveats=(*loaded.doubts, *gathered.doubts()),
         samples=everyone.samples,
         exclusions=loaded.with_exclusions(unpredicted.to_dict("records")).exclusions,
         predictions={
-            method: analysis.prediction_table(everyone.samples, pd.concat(own), classes)
+            method: publishing.prediction_table(everyone.samples, pd.concat(own), classes)
             for method, own in rows.items()
         },
         confounding=assess_confounding(labelled.samples, headline),
-        explanations=pd.concat(explanations, ignore_index=True) if explanations else None,
+        maps=(
+            AtlasMaps(
+                atlas=atlas,
+                edges=gathered.edges(),
+                stability=gathered.stability(),
+                lesions=gathered.lesions() if held_out else None,
+                explanations=pd.concat(explanations, ignore_index=True) if explanations else None,
+            ),
+        ),
         **tables,
     )

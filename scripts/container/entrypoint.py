@@ -8,8 +8,8 @@ from contextlib import redirect_stderr, redirect_stdout, suppress
 from io import StringIO
 from pathlib import Path
 
-from bids_idgcn import arguments, data_cli
-from bids_idgcn.errors import IDGCNError
+from bids_idgcn.cli import arguments, data
+from bids_idgcn.core.errors import IDGCNError
 
 # Under Docker's --read-only, only shared memory is left.
 SCRATCH = ("/tmp", "/dev/shm")
@@ -29,7 +29,7 @@ def named_folders(command: str, argv: list[str]) -> list[Path]:
             settings = arguments.parse(argv)
             return [settings.output_dir, settings.bids_dir]
         if command == "bids-idgcn-data":
-            return [data_cli.build_parser().parse_args(argv).path]
+            return [data.build_parser().parse_args(argv).path]
         return [Path()]
     return []
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from bids_idgcn.datasets.abide_release import PHENOTYPES
-from bids_idgcn.io.atlas import packaged_atlas
+from bids_idgcn.extraction.atlas import packaged_atlas
 
 # Invented people, in the form of ABIDE's table. The last was never scanned.
 TABLE = """\

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bids_idgcn.data_cli import main
+from bids_idgcn.cli.data import main
+from bids_idgcn.core.errors import DataError
 from bids_idgcn.datasets.abide_release import PHENOTYPES
 from bids_idgcn.datasets.abide_series import convert_series
 from bids_idgcn.datasets.abide_table import read_people, select_sites
-from bids_idgcn.errors import DataError
-from bids_idgcn.io.atlas import packaged_atlas
+from bids_idgcn.extraction.atlas import packaged_atlas
 
 PITT = "cpac/nofilt_noglobal/Pitt_0090001_rois_ho.1D"
 

@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from bids_idgcn.data_cli import main
+from bids_idgcn.cli.data import main
 
 FILES = "Outputs/cpac/nofilt_noglobal/rois_ho"
 

@@ -10,9 +10,9 @@ from nilearn.signal import clean
 from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import cross_val_score
 
+from bids_idgcn.core.errors import OutputError
 from bids_idgcn.datasets.demo import make_demo
-from bids_idgcn.errors import OutputError
-from bids_idgcn.io.atlas import packaged_atlas, packaged_image
+from bids_idgcn.extraction.atlas import packaged_atlas, packaged_image
 
 SPACE = "MNI152NLin2009cAsym"
 

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bids_idgcn.errors import DataError
+from bids_idgcn.core.errors import DataError
+from bids_idgcn.core.settings import EvaluationSettings
 from bids_idgcn.evaluation.permutations import p_values, shuffle_labels
 from bids_idgcn.evaluation.splits import check_folds, fold_splits, half_splits
-from bids_idgcn.settings import EvaluationSettings
 from tests.cohorts import make_samples
 
 

@@ -11,7 +11,7 @@ from bids_idgcn.explain import lesions
 from bids_idgcn.explain.inversion import edge_importance, kept_edges
 from bids_idgcn.explain.lesions import lesion_table, lesioned_log_odds
 from bids_idgcn.explain.patterns import effect_sizes, haufe_pattern
-from bids_idgcn.explain.tables import edge_table
+from bids_idgcn.explain.ranking import edge_table
 from bids_idgcn.nn.networks import IDGCN
 from tests.cohorts import ALTERED, edge_numbers, make_cohort
 

@@ -11,9 +11,9 @@ from sklearn.model_selection import cross_validate
 
 from benchmarks import studies
 from bids_idgcn import IDGCNClassifier, to_pyg
-from bids_idgcn.errors import DataError, UsageError
+from bids_idgcn.core.errors import DataError, UsageError
+from bids_idgcn.core.records import Identity, Processing
 from bids_idgcn.models.membership import join_duplicates
-from bids_idgcn.records import Processing
 from tests.cohorts import make_atlas, make_cohort, make_samples
 
 COHORT, NEW = make_cohort(), make_cohort(48, seed=1)
@@ -56,12 +56,13 @@ def test_participant_order_and_thread_count_change_nothing(model):
 
 
 def test_unseen_site_gets_the_mean_site_effect(model):
-    def at(site, dataset=""):
-        return replace(NEW, samples=NEW.samples.assign(site=site, dataset=dataset))
+    def at(site, dataset=()):
+        origins = np.full(len(NEW), Identity(frozenset(dataset)))
+        return replace(NEW, samples=NEW.samples.assign(site=site), identities=origins)
 
     seen = [model.decision_function(at(f"site{number}")) for number in range(3)]
     assert not np.allclose(seen[0], seen[1], atol=1e-5)
-    for stranger in (at("elsewhere"), at("site0", dataset="another")):
+    for stranger in (at("elsewhere"), at("site0", dataset=["another"])):
         np.testing.assert_allclose(model.decision_function(stranger), np.mean(seen, 0), atol=1e-5)
     model.set_params(site_map={"elsewhere": "site1"})
     mapped = model.decision_function(at("elsewhere"))

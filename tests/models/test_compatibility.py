@@ -1,7 +1,7 @@
 import pytest
 
+from bids_idgcn.core.records import Processing
 from bids_idgcn.models.compatibility import processing_doubts
-from bids_idgcn.records import Processing
 
 
 @pytest.mark.parametrize(

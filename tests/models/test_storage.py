@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from bids_idgcn import IDGCNClassifier
-from bids_idgcn.errors import DataError, MissingInputError
+from bids_idgcn.core.errors import DataError, MissingInputError
 from tests.cohorts import make_cohort
 
 

@@ -7,13 +7,13 @@ from sklearn.linear_model import Ridge
 from torch._subclasses.fake_tensor import FakeTensorMode
 
 from bids_idgcn import IDGCNClassifier, attribute
-from bids_idgcn.errors import UsageError
+from bids_idgcn.core.errors import UsageError
+from bids_idgcn.core.presets import RECIPES
 from bids_idgcn.explain.inversion import edge_importance
 from bids_idgcn.explain.lesions import lesioned_log_odds
 from bids_idgcn.models import training
 from bids_idgcn.models.devices import choose_device
 from bids_idgcn.models.fitted import fit_together, prepare, ridge_blocks
-from bids_idgcn.models.presets import RECIPES
 from bids_idgcn.models.ridge import fit_ridge
 from bids_idgcn.models.training_set import TrainingSet
 from bids_idgcn.nn.networks import Network

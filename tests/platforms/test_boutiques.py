@@ -5,9 +5,9 @@ import subprocess
 import pytest
 from boutiques import bosh
 
-from bids_idgcn.arguments import parse
+from bids_idgcn.cli.arguments import parse
+from bids_idgcn.core.settings import GROUPS
 from bids_idgcn.platforms.boutiques import EXAMPLE, descriptor
-from bids_idgcn.settings import GROUPS
 from tests.platforms import ROOT
 
 DESCRIPTOR = json.dumps(descriptor())

@@ -5,7 +5,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from bids_idgcn import brainlife_cli, cli
+from bids_idgcn.cli import brainlife as brainlife_cli
+from bids_idgcn.cli import main as cli
 from tests.platforms import ROOT
 
 

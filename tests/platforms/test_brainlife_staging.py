@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from bids_idgcn.arguments import parse
-from bids_idgcn.errors import DataError, DatasetError, MissingInputError, UsageError
+from bids_idgcn.cli.arguments import parse
+from bids_idgcn.core.errors import DataError, DatasetError, MissingInputError, UsageError
 from bids_idgcn.platforms.brainlife_config import read_config
 from bids_idgcn.platforms.brainlife_staging import stage
 

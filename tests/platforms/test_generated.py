@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from bids_idgcn.arguments import build_parser
+from bids_idgcn.cli.arguments import build_parser
 from scripts.generate import generated
 from tests.platforms import ROOT
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from bids_idgcn.arguments import parse
+from bids_idgcn.cli.arguments import parse
 from tests.platforms import ROOT
 
 SCRIPT = str(ROOT / "scripts/submit_slurm.sh")

@@ -1,14 +1,19 @@
 """Results of any shape, made up without training anything."""
 
-from dataclasses import asdict
-
 import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
-from bids_idgcn.models.presets import RECIPES
-from bids_idgcn.records import Atlas, Classes, Processing
-from bids_idgcn.results import MAIN, Confounding, Results
+from bids_idgcn.core.presets import RECIPES
+from bids_idgcn.core.records import Atlas, Classes, Processing
+from bids_idgcn.core.results import (
+    MAIN,
+    AtlasMaps,
+    Confounding,
+    EvaluationSummary,
+    ModelSummary,
+    Results,
+)
 
 EXCLUSION_COLUMNS = "participant_id session_id run site label stage reason included".split()  # noqa: SIM905
 SEPARATION = {MAIN: 1.3, "tangent-ridge": 1.25, "confounds": 0.3}
@@ -57,42 +62,35 @@ def mock_results(
     }
     metrics = _metrics(predictions, classes) if labelled and participants > 1 else None
     excluded = ["sub-gone", None, "task-rest", sites[0], classes[1], "quality", "Moved.", False]
+    tables = {} if applied else _training_tables(rng, atlas, metrics)
+    maps = {name: tables.pop(name, None) for name in ("edges", "lesions", "stability")}
     return Results(
         label="main",
         title="A mock study",
         synthetic=False,
         applied=applied,
-        atlas=atlas,
         classes=classes,
         processing=Processing(True, False, 0.01, 0.1, strategy="simple"),
-        model={
-            **asdict(RECIPES[preset]),
-            "preset": preset,
-            "threshold": 0.5,
-            "participants": participants,
-            "sites": list(sites[:2] if applied else sites),
-            "seed": 0,
-            "device": "cpu",
-        },
-        evaluation={"scope": "overall"} if applied else _EVALUATION,
+        model=ModelSummary(
+            preset=preset,
+            recipe=RECIPES[preset],
+            threshold=0.5,
+            participants=participants,
+            sites=tuple(sites[:2] if applied else sites),
+            seed=0,
+            device="cpu",
+        ),
+        evaluation=EvaluationSummary() if applied else _EVALUATION,
         samples=samples,
         exclusions=pd.DataFrame([excluded], columns=EXCLUSION_COLUMNS),
         predictions=predictions,
         metrics=metrics,
-        explanations=_explanations(samples, atlas),
-        **({} if applied else _training_tables(rng, atlas, metrics)),
+        maps=(AtlasMaps(atlas=atlas, explanations=_explanations(samples, atlas), **maps),),
+        **tables,
     )
 
 
-_EVALUATION = {
-    "cv": "kfold",
-    "folds": 5,
-    "repeats": 1,
-    "folds_file": False,
-    "families": False,
-    "permutations": 99,
-    "scope": "fold-mean",
-}
+_EVALUATION = EvaluationSummary(cv="kfold", folds=5, repeats=1, permutations=99, scope="fold-mean")
 
 
 def _predictions(rng, samples, classes, gap, applied):

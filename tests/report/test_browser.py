@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from bids_idgcn.records import Classes
+from bids_idgcn.core.records import Classes
 from bids_idgcn.report.page import write_report
 from tests.report.mock_results import mock_results
 

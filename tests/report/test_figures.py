@@ -7,10 +7,10 @@ from nilearn.plotting.glass_brain import plot_brain_schematics
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import roc_auc_score
 
-from bids_idgcn.records import Classes
+from bids_idgcn.core.records import Classes
+from bids_idgcn.core.results import MAIN
 from bids_idgcn.report import brain_figures, canvas, cohort_figures, curves, lookup, score_figures
 from bids_idgcn.report.glass_brain import VIEWS, outline
-from bids_idgcn.results import MAIN
 from tests.report.mock_results import mock_results
 
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from bids_idgcn.records import Processing
+from bids_idgcn.core.records import Processing
 from bids_idgcn.report.methods import describe
 from tests.report.mock_results import mock_results
 

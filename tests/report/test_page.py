@@ -8,9 +8,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from bids_idgcn.core.results import MAIN
 from bids_idgcn.report import canvas, lookup
 from bids_idgcn.report.page import write_report
-from bids_idgcn.results import MAIN
 from tests.report.mock_results import mock_results
 
 OPTIONAL = ("metrics", "differences", "permutations", "edges", "lesions", "stability")

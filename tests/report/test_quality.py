@@ -1,6 +1,6 @@
 import re
 
-from bids_idgcn.io.atlas import table_of
+from bids_idgcn.extraction.atlas import table_of
 from tests.studies import Study, confounds_table
 
 

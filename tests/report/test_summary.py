@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from bids_idgcn.core.results import MAIN, Confounding
 from bids_idgcn.report.summary import findings, headline
-from bids_idgcn.results import MAIN, Confounding
 from tests.report.mock_results import mock_results
 
 

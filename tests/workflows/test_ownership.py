@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from bids_idgcn.cli import main
-from bids_idgcn.errors import UsageError
+from bids_idgcn.cli.main import main
+from bids_idgcn.core.errors import UsageError
 from tests.studies import LABELS, SPACE, Study, bold_data, confounds_table, save, snapshot
 
 

@@ -15,10 +15,10 @@ import pandas as pd
 import pytest
 from bids import BIDSLayout
 
-from bids_idgcn.cli import main
-from bids_idgcn.errors import DataError, OutputError, UsageError
+from bids_idgcn.cli.main import main
+from bids_idgcn.core.errors import DataError, OutputError, UsageError
+from bids_idgcn.core.records import Processing
 from bids_idgcn.models.compatibility import processing_doubts
-from bids_idgcn.records import Processing
 from tests.studies import LABELS, Study, confounds_table, save, snapshot
 
 
@@ -304,7 +304,7 @@ def test_shards_split_the_participants(study):
 
 def test_the_participant_level_never_imports_torch(study):
     study.add()
-    code = "import sys, bids_idgcn.cli as c; sys.exit(c.main() or 'torch' in sys.modules)"
+    code = "import sys, bids_idgcn.cli.main as c; sys.exit(c.main() or 'torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code, *study.arguments()]).returncode == 0
 
 

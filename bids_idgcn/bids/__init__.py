@@ -1,0 +1,1 @@
+"""Finding runs, and what was done to them before they came here."""

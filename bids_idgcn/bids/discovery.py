@@ -1,0 +1,266 @@
+"""Which runs a call selects, each one once, whatever versions of it are on disk."""
+
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from bids_idgcn.bids.filters import EntityFilter
+from bids_idgcn.bids.locate import RUN_FMRIPREP, description, is_image, is_series, made_by_this_app
+from bids_idgcn.bids.names import (
+    VARIANT_KEYS,
+    File,
+    functional_folders,
+    misnamed,
+    names_in,
+    subfolders,
+)
+from bids_idgcn.core.errors import DatasetError, NoMatchError, UsageError, listing
+from bids_idgcn.core.records import Dataset, Visit
+from bids_idgcn.core.settings import SelectionSettings
+from bids_idgcn.extraction.atlas import PACKAGED_SPACES, AtlasSource
+
+logger = logging.getLogger(__name__)
+
+_RESTING = re.compile(r"(?i:^rest|resting|^rs(fmri)?\d*$)|Rest")
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    """A readable version of a run, and the other files in its folder."""
+
+    visit: Visit
+    file: File
+    siblings: list[File]
+
+
+def discover(
+    datasets: tuple[Dataset, ...],
+    selection: SelectionSettings,
+    atlas: AtlasSource,
+    preferred: Mapping[str, str],
+) -> list[Found]:
+    """Select runs. Of several versions of a run, one with the ``preferred`` entities is taken."""
+    people = _choose_people(datasets, selection.participant_label)
+    found = [item for person in people.values() for item in every_version(person)]
+    _name_the_misnamed(datasets, people, everyone=not selection.participant_label)
+    if not found:
+        raise NoMatchError(
+            f"{listing(people)}: no preprocessed BOLD image in a template's space, and no parcel "
+            f"time series. Run {RUN_FMRIPREP} for them first."
+        )
+    found = _filter(found, selection)
+    versions = defaultdict(list)
+    for item in _in_atlas_space(found, atlas, selection.space or preferred.get("space")):
+        versions[item.visit.participant_id, item.file.run].append(item)
+    chosen = [_one_version(items, atlas, preferred) for items in versions.values()]
+
+    narrowed = selection.session_id or selection.bids_filter_file
+    if not narrowed and (idle := people.keys() - {item.visit.participant_id for item in chosen}):
+        logger.warning("No run to read for %s.", listing(sorted(idle)))
+    _check_one_template(chosen)
+    return _without_concatenations(chosen)
+
+
+def participants(datasets: tuple[Dataset, ...]) -> list[Visit]:
+    """Everyone who has a folder, as a visit without a session."""
+    return list(_choose_people(datasets, ()).values())
+
+
+def shared_variant(found: Iterable[Found]) -> dict[str, str]:
+    """The space, resolution, fork ... that all these runs have in common."""
+    return dict(sorted(frozenset.intersection(*(item.file.variant for item in found))))
+
+
+def _choose_people(datasets: tuple[Dataset, ...], labels: tuple[str, ...]) -> dict[str, Visit]:
+    people: dict[str, Visit] = {}
+    for dataset in datasets:
+        for source_id in subfolders(dataset.root, "sub"):
+            name = f"sub-{dataset.name or ''}{source_id.removeprefix('sub-')}"
+            if name in people:
+                raise UsageError(
+                    f"{dataset.root / source_id} and {people[name].dataset.root}/"
+                    f"{people[name].source_id} would both be {name}. Choose another --dataset NAME."
+                )
+            people[name] = Visit(name, None, source_id, dataset)
+    if not labels:
+        return people
+
+    unpadded = defaultdict(list)
+    for name in people:
+        unpadded[name.removeprefix("sub-").lstrip("0")].append(name)
+    chosen, missing = set(), []
+    for label in (label.removeprefix("sub-") for label in labels):
+        names = [f"sub-{label}"] if f"sub-{label}" in people else unpadded[label.lstrip("0")]
+        if len(names) == 1:
+            chosen.add(names[0])
+        else:
+            missing.append(label)
+    if missing:
+        raise NoMatchError(
+            f"--participant-label {listing(missing)}: no such participant. "
+            f"There are: {listing(people)}."
+        )
+    return {name: people[name] for name in sorted(chosen)}
+
+
+def _name_the_misnamed(
+    datasets: tuple[Dataset, ...], people: Mapping[str, Visit], *, everyone: bool
+) -> None:
+    if everyone:
+        folders = [d.root / n for d in datasets for n in names_in(d.root) if n.startswith("sub-")]
+    else:
+        folders = [person.dataset.root / person.source_id for person in people.values()]
+    if paths := [path for folder in folders for path in misnamed(folder)]:
+        logger.warning(
+            "Left out, as a BIDS label holds only letters and digits: %s.", listing(paths, 4)
+        )
+
+
+def every_version(person: Visit) -> Iterable[Found]:
+    """All that could be read of a participant, selected or not."""
+    for files in functional_folders(person.dataset.root / person.source_id):
+        for file in files:
+            if not (is_image(file) or is_series(file)):
+                continue
+            if f"sub-{file.entities.get('sub')}" != person.source_id:
+                raise DatasetError(
+                    f"{file.path} lies in the folder of another participant. Move or rename it."
+                )
+            folder = file.folder.parent.name
+            session = folder if folder.startswith("ses-") else None
+            if "ses" in file.entities:
+                session = f"ses-{file.entities['ses']}"
+            yield Found(replace(person, session_id=session), file, files)
+
+
+def _filter(found: list[Found], selection: SelectionSettings) -> list[Found]:
+    query = {}
+    if path := selection.bids_filter_file:
+        entity_filter = EntityFilter(path)
+        query = entity_filter.query
+        if not (passing := [item for item in found if entity_filter.matches(item.file)]):
+            raise NoMatchError(
+                f"--bids-filter-file {path} matches no run. "
+                f"There are: {listing((item.file.name for item in found), 4)}."
+            )
+        found = passing
+    if sessions := {label.removeprefix("ses-") for label in selection.session_id}:
+        found = _having(found, "ses", sessions.__contains__, f"--session-id {listing(sessions)}")
+    if tasks := {label.removeprefix("task-") for label in selection.task_id}:
+        found = _having(found, "task", tasks.__contains__, f"--task-id {listing(tasks)}")
+    elif "task" not in query:
+        found = _having(
+            found,
+            "task",
+            lambda task: not task or bool(_RESTING.search(task)),
+            "The default, resting-state tasks (choose others with --task-id),",
+        )
+    if space := selection.space:
+        found = _having(
+            found, "space", lambda own: own.lower() == space.lower(), f"--space {space}"
+        )
+    return found
+
+
+def _having(found: list[Found], key: str, accept: Callable[[str], bool], asked: str) -> list[Found]:
+    passing = [item for item in found if accept(item.file.entities.get(key, ""))]
+    if not passing:
+        raise NoMatchError(f"{asked} matches no run. The runs have: {_values(found, key)}.")
+    return passing
+
+
+def _values(found: list[Found], key: str) -> str:
+    values = {item.file.entities.get(key) for item in found}
+    return listing(sorted(f"{key}-{value}" if value else f"no {key}-" for value in values))
+
+
+def _in_atlas_space(found: list[Found], atlas: AtlasSource, asked: str | None) -> list[Found]:
+    """Drop images that the atlas does not fit. With --space, the user vouches for their atlas."""
+    if not atlas.packaged and (asked or atlas.space is None):
+        return found
+    spaces = PACKAGED_SPACES if atlas.packaged else (str(atlas.space),)
+    lowered = {space.lower() for space in spaces}
+    fitting = [
+        item
+        for item in found
+        if is_series(item.file) or item.file.entities["space"].lower() in lowered
+    ]
+    if not fitting:
+        raise DatasetError(
+            f"The atlas {atlas.regions.name} is in {' or '.join(spaces)}, but the images have "
+            f"{_values(found, 'space')}. Give an --atlas in their space, or preprocess them into "
+            "the atlas's (fMRIPrep's --output-spaces)."
+        )
+    runs = {(item.visit, item.file.run) for item in fitting}
+    if lost := [item.file.name for item in found if (item.visit, item.file.run) not in runs]:
+        logger.warning("Left out, as the atlas is not in their space: %s.", listing(lost, 4))
+    return fitting
+
+
+def _check_one_template(chosen: list[Found]) -> None:
+    """One label image cannot fit two templates, unless both are versions of MNI152."""
+    images = [item for item in chosen if is_image(item.file)]
+    spaces = {item.file.entities["space"].lower() for item in images}
+    if len({"mni152" if space.startswith("mni152") else space for space in spaces}) > 1:
+        raise UsageError(
+            f"The images are in several templates: {_values(images, 'space')}. "
+            + _how_to_choose("space", None)
+        )
+
+
+def _one_version(versions: list[Found], atlas: AtlasSource, preferred: Mapping[str, str]) -> Found:
+    if len(versions) == 1:
+        return versions[0]
+
+    def rank(item: Found) -> tuple[object, ...]:
+        entities = item.file.entities
+        space = entities.get("space", "").lower()
+        return (
+            -len(entities.items() & preferred.items()),
+            not is_image(item.file),
+            item.file.atlas != atlas.regions.name.lower(),
+            "reg" not in entities,  # C-PAC's final images have it
+            "echo" in entities,  # the combination of the echoes has none
+            (atlas.packaged or is_series(item.file)) and space != PACKAGED_SPACES[0].lower(),
+        )
+
+    best = min(map(rank, versions))
+    tied = [item for item in versions if rank(item) == best]
+    for key in sorted(VARIANT_KEYS - {"res", "den"}):
+        if len({item.file.entities.get(key) for item in tied}) > 1:
+            raise UsageError(
+                f"{tied[0].file.folder} holds one run in several versions: {_values(tied, key)}. "
+                + _how_to_choose(key, tied[-1].file.entities.get(key))
+            )
+    # Resolutions give nearly the same parcel means, so the usual 2 mm one is as good as any.
+    return min(tied, key=lambda item: item.file.entities.get("res", "").lstrip("0") != "2")
+
+
+def _how_to_choose(key: str, example: str | None) -> str:
+    if key == "space":
+        return "Name the atlas's space with --space."
+    advice = f'Choose with a --bids-filter-file that holds {{"bold": {{"{key}": "{example}"}}}}'
+    return advice + (", and give that atlas with --atlas." if key in ("atlas", "seg") else ".")
+
+
+def _without_concatenations(chosen: list[Found]) -> list[Found]:
+    """XCP-D can also write a visit's runs joined together, under a name with no ``run-``."""
+    joined = {
+        (item.visit, tuple(pair for pair in item.file.run if pair[0] not in dropped))
+        for item in chosen
+        for dropped in (("run",), ("run", "dir"))
+        if any(key in item.file.entities for key in dropped)
+    }
+    repeated = dict.fromkeys(
+        item
+        for item in chosen
+        if (item.visit, item.file.run) in joined
+        and is_series(item.file)
+        and not made_by_this_app(description(item.visit.dataset.root))
+    )
+    if repeated:
+        names = listing((item.file.name for item in repeated), 3)
+        logger.info("Left out, as the numbered runs joined together: %s.", names)
+    return [item for item in chosen if item not in repeated]

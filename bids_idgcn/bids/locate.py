@@ -1,0 +1,143 @@
+"""From the folder that the user names to the preprocessed dataset in it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from bids_idgcn.bids.names import File, functional_folders, names_in, read_json, subfolders
+from bids_idgcn.core.errors import DatasetError, MissingInputError, UsageError, listing
+from bids_idgcn.core.records import Dataset
+
+APP = "bids-idgcn"
+NIFTI = (".nii.gz", ".nii")
+RUN_FMRIPREP = "fMRIPrep with --output-spaces MNI152NLin6Asym:res-2"
+
+_NATIVE_SPACES = {"t1w", "t2w", "anat", "individual", "boldref", "bold", "func", "run", "fsnative"}
+_NOT_SEARCHED = ("sub-", ".", "sourcedata", "code", "log", "work")
+_SEARCH_DEPTH = 4  # as deep as <raw>/derivatives/fmriprep/<version>/output
+
+
+def is_image(file: File) -> bool:
+    """Whether this is a preprocessed BOLD image in a template's space."""
+    entities = file.entities
+    return (
+        file.suffix == "bold"
+        and file.extension in NIFTI
+        and entities.get("desc") == "preproc"
+        and entities.get("space", "anat").lower() not in _NATIVE_SPACES
+        and entities.get("part", "mag") == "mag"
+    )
+
+
+def is_series(file: File) -> bool:
+    """Whether this is a table of parcel means."""
+    entities = file.entities
+    return (
+        file.suffix == "timeseries"
+        and file.extension == ".tsv"
+        and bool(file.atlas)
+        and entities.get("stat", "mean") == "mean"
+    )
+
+
+def description(root: Path) -> dict[str, Any]:
+    """A dataset's description, which C-PAC does not write."""
+    path = root / "dataset_description.json"
+    return read_json(path) if path.exists() else {}
+
+
+def made_by_this_app(described: dict[str, Any]) -> bool:
+    tools = described.get("GeneratedBy")
+    return isinstance(tools, list) and any(
+        isinstance(tool, dict) and tool.get("Name") == APP for tool in tools
+    )
+
+
+def locate(name: str | None, given: Path, output_dir: Path) -> Dataset:
+    """Find the one usable dataset at or under ``given``."""
+    if not given.is_dir():
+        raise MissingInputError(
+            f"{given} is not a folder. In a container, give the path at which it is mounted."
+        )
+    root = given if _usable(given) else _only_derivative(given, output_dir)
+    described = description(root)
+    return Dataset(
+        name, root, given, str(described.get("Name") or ""), described.get("Synthetic") is True
+    )
+
+
+def check_output(output_dir: Path, datasets: tuple[Dataset, ...]) -> None:
+    """Refuse an output folder whose use would change an input or another tool's dataset."""
+    output = output_dir.resolve()
+    for dataset in datasets:
+        for folder in {dataset.root.resolve(), dataset.given.resolve()}:
+            inside = output.is_relative_to(folder) and folder / "derivatives" not in output.parents
+            if output == folder or (inside and subfolders(folder, "sub")):
+                raise UsageError(
+                    f"OUTPUT_DIR {output_dir} is, or lies in, the input dataset {folder}, which is "
+                    f"never modified. Choose a folder outside it, or its derivatives/{APP}."
+                )
+    if (described := description(output_dir)) and not made_by_this_app(described):
+        raise UsageError(
+            f"OUTPUT_DIR {output_dir} holds another dataset, {described.get('Name')!r}. "
+            "Choose a new or empty folder."
+        )
+
+
+def _functional_files(root: Path) -> Iterator[File]:
+    for participant in subfolders(root, "sub"):
+        for files in functional_folders(root / participant):
+            yield from files
+
+
+def _usable(root: Path) -> bool:
+    return any(is_image(file) or is_series(file) for file in _functional_files(root))
+
+
+def _datasets_under(folder: Path, depth: int) -> Iterator[Path]:
+    for name in names_in(folder):
+        child = folder / name
+        if not name.startswith(_NOT_SEARCHED) and child.is_dir():
+            if subfolders(child, "sub"):
+                yield child
+            if depth > 1:
+                yield from _datasets_under(child, depth - 1)
+
+
+def _only_derivative(given: Path, output_dir: Path) -> Path:
+    nested = [
+        folder
+        for folder in _datasets_under(given, _SEARCH_DEPTH)
+        if folder.resolve() != output_dir.resolve()
+    ]
+    usable = list({folder.resolve(): folder for folder in nested if _usable(folder)}.values())
+    # Earlier results of this app do not compete with the data that they came from.
+    usable = [folder for folder in usable if not made_by_this_app(description(folder))] or usable
+    if len(usable) > 1:
+        raise DatasetError(
+            f"{given} holds several preprocessed datasets: {listing(usable)}. Name one of them."
+        )
+    if not usable:
+        findings = [f"{folder} {_unusable(folder)}" for folder in [given, *nested][:8]]
+        raise DatasetError(
+            f"Found no preprocessed BOLD images in a template's space, and no parcel time series: "
+            f"{'; '.join(findings)}. Run {RUN_FMRIPREP} first, and name its output folder. "
+            "For ABIDE's files, run bids-idgcn-data abide first."
+        )
+    return usable[0]
+
+
+def _unusable(root: Path) -> str:
+    if not subfolders(root, "sub"):
+        return "has no sub-<label> folders"
+    runs = [file for file in _functional_files(root) if file.suffix == "bold"]
+    kinds = {
+        "native-space" if "desc" in file.entities else "raw"
+        for file in runs
+        if file.extension in NIFTI and file.entities.get("desc", "preproc") == "preproc"
+    }
+    if any(file.extension in (".func.gii", ".dtseries.nii") for file in runs):
+        kinds.add("surface")
+    if not kinds:
+        return "has no func/*_space-<template>_desc-preproc_bold.nii.gz"
+    return f"has only {' and '.join(sorted(kinds))} BOLD data"

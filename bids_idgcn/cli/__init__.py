@@ -1,0 +1,1 @@
+"""The three commands, their arguments and their logs."""

@@ -1,0 +1,1 @@
+"""What every room shares: settings, records, results, errors, atomic files and workers."""

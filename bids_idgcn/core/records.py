@@ -1,0 +1,121 @@
+"""What the layers hand to each other about a study: its datasets, atlases and runs."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+MISSING = "n/a"
+
+
+@dataclass(frozen=True, eq=False)
+class Atlas:
+    """Regions in ascending order of label value.
+
+    ``centroids`` is (regions, 3), in mm, and NaN for an atlas without coordinates. ``networks`` and
+    ``lobes`` name one for each region, or are empty.
+    """
+
+    name: str
+    labels: Array
+    names: tuple[str, ...]
+    centroids: Array
+    networks: tuple[str, ...] = ()
+    lobes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def has_coordinates(self) -> bool:
+        return bool(np.isfinite(self.centroids).all())
+
+    @property
+    def edges(self) -> tuple[Array, Array]:
+        """Both regions of each edge: the upper triangle, row by row, without the diagonal."""
+        first, second = np.triu_indices(len(self), k=1)
+        return first, second
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """An input dataset.
+
+    ``name`` is its ``--dataset`` name, or None for BIDS_DIR. ``root`` is the preprocessed folder
+    that is read, and ``given`` the folder that the user named, which may be the raw dataset.
+    ``title`` and ``synthetic`` come from its description.
+    """
+
+    name: str | None
+    root: Path
+    given: Path
+    title: str = ""
+    synthetic: bool = False
+
+
+@dataclass(frozen=True)
+class Visit:
+    """One visit of one person. Ids keep their ``sub-`` and ``ses-`` prefixes.
+
+    ``participant_id`` is unique over datasets and names the output folder; ``source_id`` is the
+    name inside the visit's own dataset.
+    """
+
+    participant_id: str
+    session_id: str | None
+    source_id: str
+    dataset: Dataset
+
+
+@dataclass(frozen=True)
+class Processing:
+    """What series have undergone, here or in an earlier tool. None is unknown, or no filter."""
+
+    nuisance_regression: bool | None
+    global_signal_regression: bool | None
+    high_pass: float | None = None
+    low_pass: float | None = None
+    window: float = 60.0
+    strategy: str | None = None  # the denoising strategy, where this app applied one
+    # Not in the repr, which fingerprints of stored runs include; they have the option itself.
+    fd_thresh: float | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class Run:
+    """The outcome of extracting one run.
+
+    ``exclusion`` says why the run is not used, and ``failed`` tells an error from poor quality.
+    ``fingerprint`` changes with the input or the settings, and not with where either is mounted.
+    """
+
+    visit: Visit
+    name: str
+    fingerprint: str = ""
+    processing: Processing | None = None
+    repetition_time: float | None = None
+    usable_seconds: float | None = None
+    mean_fd: float | None = None
+    exclusion: str | None = None
+    failed: bool = False
+
+
+class Classes(NamedTuple):
+    """The names of label 0 and label 1."""
+
+    negative: str
+    positive: str
+
+
+@dataclass(frozen=True)
+class Identity:
+    """Digests of content by which a model knows a sample's dataset and person; ids repeat.
+
+    ``dataset`` has those of a few of the dataset's files, and ``files`` those of all this person's.
+    """
+
+    dataset: frozenset[str] = frozenset()
+    files: frozenset[int] = frozenset()

@@ -1,0 +1,387 @@
+"""Every option of ``bids-idgcn``, declared once. Nothing heavy is imported here."""
+
+import hashlib
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from bids_idgcn.core.errors import UsageError
+from bids_idgcn.core.options import OptionGroup, bids_label, option
+
+DESCRIPTION = (
+    "Connectivity from preprocessed resting-state fMRI (participant), and diagnosis classification "
+    "with an invertible graph network (group). A research tool, not a diagnostic device."
+)
+POSITIONALS = {
+    "bids_dir": "Preprocessed BIDS dataset: fMRIPrep, C-PAC, or parcel time series.",
+    "output_dir": "Folder for the results.",
+    "analysis_level": "participant extracts connectivity; group also trains or applies a model.",
+}
+USAGE = "bids-idgcn BIDS_DIR OUTPUT_DIR {participant,group} [options]"
+LEVELS = ("participant", "group")
+PRESETS = ("default", "paper")
+DEVICES = ("auto", "cpu", "cuda")
+COMPARISONS = (
+    "svm",
+    "random-forest",
+    "gcn",
+    "siamese-gcn",
+    "gcn-spatial",
+    "idgcn-pca",
+    "idgcn-static",
+    "idgcn-no-edges",
+)
+
+
+class Shard(NamedTuple):
+    """Part ``number`` (from 1) of ``total`` parts of the work."""
+
+    number: int
+    total: int
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        match = re.fullmatch(r"(\d+)/(\d+)", text)
+        if not match or not 1 <= int(match[1]) <= int(match[2]):
+            raise UsageError(f"Expected K/N with K from 1 to N, such as 1/4, not {text!r}.")
+        return cls(int(match[1]), int(match[2]))
+
+    def __str__(self) -> str:
+        return f"{self.number}/{self.total}"
+
+    def owns(self, key: str) -> bool:
+        """Whether this shard does the work named ``key``, whatever other work there is."""
+        return int.from_bytes(hashlib.sha256(key.encode()).digest()) % self.total == self.number - 1
+
+
+def _pair(text: str, form: str) -> tuple[str, str]:
+    left, _, right = text.partition("=")
+    if not left or not right:
+        raise UsageError(f"Expected {form}, not {text!r}.")
+    return left, right
+
+
+def _named_folder(text: str) -> tuple[str, Path]:
+    name, path = _pair(text, "NAME=PATH")
+    return bids_label(name), Path(path).expanduser()
+
+
+def _site_pair(text: str) -> tuple[str, str]:
+    return _pair(text, "NEW=TRAINED")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SelectionSettings(OptionGroup):
+    """Selection"""
+
+    participant_label: tuple[str, ...] = option(
+        (),
+        "Participants to use, with or without 'sub-'. Default: all.",
+        many=True,
+        metavar="LABEL",
+        aliases=("--participant_label",),
+    )
+    session_id: tuple[str, ...] = option(
+        (), "Visits to use, with or without 'ses-'. Default: all.", many=True, metavar="LABEL"
+    )
+    task_id: tuple[str, ...] = option(
+        (), "Tasks to use. Default: the resting-state tasks.", many=True, metavar="LABEL"
+    )
+    space: str | None = option(
+        None, "Template space to read, when runs are there in several.", metavar="NAME"
+    )
+    bids_filter_file: Path | None = option(
+        None, "JSON file of pybids entity filters, as fMRIPrep takes it.", Path, metavar="FILE"
+    )
+    dataset: tuple[tuple[str, Path], ...] = option(
+        (),
+        "A further dataset; repeat for more. NAME keeps its participants apart from the other "
+        "datasets' and is their default site.",
+        _named_folder,
+        many=True,
+        metavar="NAME=PATH",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExtractionSettings(OptionGroup):
+    """Extraction"""
+
+    # None means "not given": a stored extraction or a model may then decide.
+    atlas: Path | None = option(
+        None,
+        "Label image in the data's space; a .tsv of the same name may name its regions. "
+        "Default: the packaged Harvard-Oxford atlas, HO110.",
+        Path,
+        metavar="DSEG",
+    )
+    denoise_strategy: str | None = option(
+        None,
+        "Confounds to regress out: simple, simple+gsr, scrubbing.2, scrubbing.2+gsr, scrubbing.5, "
+        "scrubbing.5+gsr, acompcor50 or none. Default: simple, unless already denoised.",
+        metavar="NAME",
+    )
+    fd_thresh: float | None = option(
+        None,
+        "Censor volumes whose framewise displacement is above this. Default: the strategy's limit.",
+        float,
+        minimum=0,
+        metavar="MM",
+    )
+    dummy_scans: int | None = option(
+        None,
+        "Volumes to drop from the start of each run. Default: those marked as not steady-state.",
+        int,
+        minimum=0,
+        metavar="N",
+    )
+    high_pass: float | None = option(
+        None, "High-pass filter cut-off.", float, minimum=0, metavar="HZ"
+    )
+    low_pass: float | None = option(
+        None, "Low-pass filter cut-off.", float, minimum=0, metavar="HZ"
+    )
+    min_coverage: float | None = option(
+        None,
+        "A region with a smaller share of valid voxels is n/a. Default: 0.5.",
+        float,
+        minimum=0,
+        maximum=1,
+        metavar="SHARE",
+    )
+    min_time: float | None = option(
+        None,
+        "Exclude runs with less usable time. Default: 120.",
+        float,
+        minimum=0,
+        metavar="SECONDS",
+    )
+    max_mean_fd: float | None = option(
+        None,
+        "Exclude runs whose mean framewise displacement is above this. Default: no limit.",
+        float,
+        minimum=0,
+        metavar="MM",
+    )
+    window: float | None = option(
+        None,
+        "Length of the sliding window behind edge variability. Default: 60.",
+        float,
+        minimum=10,
+        metavar="SECONDS",
+    )
+    extraction_label: str | None = option(
+        None,
+        "Name of the extraction to write or reuse. Default: named after its denoising and band.",
+        bids_label,
+        metavar="LABEL",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class PhenotypeSettings(OptionGroup):
+    """Phenotypes"""
+
+    participants_tsv: Path | None = option(
+        None,
+        "Table of participants (TSV, CSV or Excel). Default: the dataset's participants.tsv.",
+        Path,
+        metavar="FILE",
+    )
+    label_column: str | None = option(
+        None, "Column with the diagnosis. Default: found by its name.", metavar="NAME"
+    )
+    positive_label: tuple[str, ...] = option(
+        (),
+        "Values that mean a case; several are pooled. Default: the usual words for autism.",
+        many=True,
+        metavar="VALUE",
+    )
+    negative_label: tuple[str, ...] = option(
+        (),
+        "Values that mean a control; several are pooled. Default: the usual words for it.",
+        many=True,
+        metavar="VALUE",
+    )
+    site_column: str | None = option(
+        None, "Column with the site. Default: found by its name.", metavar="NAME"
+    )
+    family_column: str | None = option(
+        None, "Column of family ids. Relatives stay on one side of every split.", metavar="NAME"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSettings(OptionGroup):
+    """Model"""
+
+    preset: str = option(
+        "default", "The most accurate ID-GCN, or the network as published.", choices=PRESETS
+    )
+    neighbors: int | None = option(
+        None,
+        "Neighbours of each region in both graphs (k). Default: 3.",
+        int,
+        minimum=0,
+        metavar="K",
+    )
+    features: int | None = option(
+        None,
+        "Connectivity features that each region keeps (M). Default: all; 48 in the paper preset.",
+        int,
+        minimum=1,
+        metavar="M",
+    )
+    dynamic_features: int | None = option(
+        None,
+        "Variability features that each region keeps (J). Default: 10.",
+        int,
+        minimum=0,
+        metavar="J",
+    )
+    epochs: int | None = option(
+        None,
+        "Train for exactly this many epochs. Default: the preset's.",
+        int,
+        minimum=0,
+        metavar="N",
+    )
+    batch_size: int | None = option(
+        None, "Participants in a training step. Default: 32.", int, minimum=1, metavar="N"
+    )
+    ensemble: int | None = option(
+        None, "Networks to train and average. Default: the preset's.", int, minimum=1, metavar="N"
+    )
+    model: Path | None = option(
+        None, "Apply this saved model instead of training one.", Path, metavar="DIR"
+    )
+    site_map: tuple[tuple[str, str], ...] = option(
+        (),
+        "With --model: a site of this study that is one of the model's sites. Others are unseen.",
+        _site_pair,
+        many=True,
+        metavar="NEW=TRAINED",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluationSettings(OptionGroup):
+    """Evaluation"""
+
+    cv: str = option(
+        "kfold",
+        "Cross-validation: folds stratified by site and diagnosis, a fold for each site, or none.",
+        choices=("kfold", "leave-site-out", "none"),
+    )
+    folds: int = option(5, "Number of folds.", int, minimum=2, metavar="N")
+    repeats: int = option(1, "Repeats of the k-fold split.", int, minimum=1, metavar="N")
+    folds_file: Path | None = option(
+        None,
+        "Your own folds: a table with participant_id and one column of folds for each repeat.",
+        Path,
+        metavar="FILE",
+    )
+    compare: tuple[str, ...] = option(
+        (),
+        "Further methods to score on the same folds.",
+        many=True,
+        choices=("all", *COMPARISONS),
+    )
+    permutations: int = option(
+        0,
+        "Repeat the analysis this often with labels shuffled within site, for p-values.",
+        int,
+        minimum=0,
+        metavar="N",
+    )
+    analysis_label: str | None = option(
+        None,
+        "Name of the results folder under group/. Default: the preset, or 'applied' with --model.",
+        bids_label,
+        metavar="LABEL",
+    )
+
+    @property
+    def comparisons(self) -> tuple[str, ...]:
+        return tuple(name for name in COMPARISONS if {name, "all"} & set(self.compare))
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSettings(OptionGroup):
+    """Running"""
+
+    device: str = option(
+        "auto", "Where the network runs. auto takes CUDA when it works.", choices=DEVICES
+    )
+    nprocs: int | None = option(
+        None,
+        "Most CPUs to use. Default: all that this process may use.",
+        int,
+        minimum=1,
+        metavar="N",
+        aliases=("--n_cpus", "--n-cpus"),
+    )
+    mem_mb: int | None = option(
+        None,
+        "Memory to plan for; fewer workers are started if it is short.",
+        int,
+        minimum=1,
+        metavar="MB",
+        aliases=("--mem_mb",),
+    )
+    random_seed: int = option(
+        0, "Seed of the folds and of training.", int, minimum=0, maximum=2**32 - 1, metavar="N"
+    )
+    shard: Shard | None = option(
+        None,
+        "Do part K of N of the work. A last group call without --shard gathers the parts.",
+        Shard.parse,
+        metavar="K/N",
+    )
+    overwrite: bool = option(
+        False, "Replace results that have this label but other settings or participants.", bool
+    )
+    skip_bids_validator: bool = option(
+        False,
+        "Accepted for BIDS-App launchers. The validator is never run.",
+        bool,
+        aliases=("--skip_bids_validator",),
+    )
+    verbose: bool = option(False, "Log details.", bool)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """One call of the app."""
+
+    bids_dir: Path
+    output_dir: Path
+    level: str = "group"
+    selection: SelectionSettings = field(default_factory=SelectionSettings)
+    extraction: ExtractionSettings = field(default_factory=ExtractionSettings)
+    phenotypes: PhenotypeSettings = field(default_factory=PhenotypeSettings)
+    model: ModelSettings = field(default_factory=ModelSettings)
+    evaluation: EvaluationSettings = field(default_factory=EvaluationSettings)
+    running: RunSettings = field(default_factory=RunSettings)
+
+    @classmethod
+    def from_options(cls, bids_dir: Path, output_dir: Path, level: str, **options: object) -> Self:
+        """Sort options, named as on the command line but with underscores, into their groups."""
+        groups = {}
+        for attribute, group in GROUPS.items():
+            names = [name for name, _, _ in group.options() if name in options]
+            groups[attribute] = group(**{name: options.pop(name) for name in names})
+        if options:
+            raise UsageError(f"Unknown options: {', '.join(options)}.")
+        return cls(bids_dir, output_dir, level, **groups)  # type: ignore[arg-type]
+
+
+GROUPS: dict[str, type[OptionGroup]] = {
+    "selection": SelectionSettings,
+    "extraction": ExtractionSettings,
+    "phenotypes": PhenotypeSettings,
+    "model": ModelSettings,
+    "evaluation": EvaluationSettings,
+    "running": RunSettings,
+}

@@ -1,0 +1,1 @@
+"""What this app writes and reads back: runs, analyses and their fingerprints."""

@@ -1,0 +1,77 @@
+"""Writing the tables of a group analysis."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from bids_idgcn.core.atomic import remove
+from bids_idgcn.core.records import Atlas
+from bids_idgcn.core.results import MAIN, Results
+from bids_idgcn.core.tsv import write_table
+from bids_idgcn.derivatives import group_columns as columns
+from bids_idgcn.derivatives.analyses import RECORD
+
+
+def write_tables(results: Results, folder: Path, summary: Sequence[str]) -> None:
+    shared = {
+        "PositiveClass": results.classes.positive,
+        "NegativeClass": results.classes.negative,
+        "Synthetic": results.synthetic,
+        "Sources": [f"bids::group/{results.label}/{RECORD}"],
+    }
+
+    def write(
+        name: str, table: pd.DataFrame | None, described: Mapping[str, str], **more: object
+    ) -> None:
+        if table is not None:
+            write_table(folder / f"{name}.tsv", table, described, shared | more)
+        else:  # An earlier run may have scored people whom this one finds in the training set.
+            remove(folder / f"{name}.tsv")
+            remove(folder / f"{name}.json")
+
+    desc, atlas = f"desc-{results.label}", f"atlas-{results.atlas.name}"
+    for method, table in results.predictions.items():
+        name = desc if method == MAIN else f"methods/desc-{method.title().replace('-', '')}"
+        write(f"{name}_predictions", table, columns.PREDICTIONS, Method=method)
+    verdict, model = results.confounding, asdict(results.model)
+    write(
+        f"{desc}_metrics",
+        results.metrics,
+        columns.METRICS,
+        Summary=list(summary),
+        HeadlineScope=results.evaluation.scope,
+        Model=model.pop("recipe") | model,
+        **({"Confounded": verdict.confounded, "SiteAUC": verdict.site_auc} if verdict else {}),
+    )
+    write(f"{desc}_exclusions", results.exclusions, columns.EXCLUSIONS)
+    write(f"{desc}_differences", results.differences, columns.DIFFERENCES)
+    write(f"{desc}_permutations", results.permutations, columns.PERMUTATIONS)
+    write(f"{atlas}_desc-lesion_importance", results.lesions, columns.LESIONS)
+    write(f"{atlas}_desc-participants_importance", results.explanations, columns.EXPLANATIONS)
+    write(f"{atlas}_desc-importance_stability", results.stability, columns.STABILITY)
+    if results.edges is not None:
+        out_of_fold = results.evaluation.cv != "none"
+        write(f"{atlas}_desc-edges_importance", results.edges, columns.EDGES, OutOfFold=out_of_fold)
+        write(
+            f"{atlas}_stat-importance_relmat",
+            _importance_matrix(results.edges, results.atlas),
+            {"Node": "The row's region."}
+            | {name: f"Importance of each edge to {name}." for name in results.atlas.names},
+            RelationshipMeasure="Share of the importance by inversion; n/a if screened out",
+            Weighted=True,
+            Directed=False,
+            ValidDiagonal=False,
+            StorageFormat="Full",
+            OutOfFold=out_of_fold,
+        )
+
+
+def _importance_matrix(edges: pd.DataFrame, atlas: Atlas) -> pd.DataFrame:
+    names = pd.Index(atlas.names)
+    first, second = (names.get_indexer(edges[end]) for end in ("region_a", "region_b"))
+    matrix = np.full((len(names), len(names)), np.nan)
+    matrix[first, second] = matrix[second, first] = edges["importance"]
+    return pd.DataFrame(matrix, index=names, columns=names).reset_index(names="Node")

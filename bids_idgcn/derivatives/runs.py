@@ -1,0 +1,188 @@
+"""The files of each run in the output folder.
+
+A run's ``_quality.json`` is removed before its tables are written and is written last, with their
+sizes. So it vouches for them, whenever a job was killed.
+"""
+
+import time
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from bids_idgcn.bids.names import read_json
+from bids_idgcn.connectivity import windows
+from bids_idgcn.core.atomic import write_json, write_text
+from bids_idgcn.core.errors import DataError, OutputError
+from bids_idgcn.core.records import Array, Atlas, Processing, Run, Visit
+from bids_idgcn.extraction.numbers import NODE, read_upper_triangle, write_numbers
+
+# Raise it when the same inputs and settings come to give other numbers: runs and folds are redone.
+METHOD_VERSION = 2
+
+_ENDINGS = {
+    "series": ("stat-mean_", "timeseries.tsv"),
+    "correlation": ("stat-pearsoncorrelation_", "relmat.tsv"),
+    "variability": ("stat-variability_", "relmat.tsv"),
+    "coverage": ("stat-coverage_", "bold.tsv"),
+    "figure": ("", "figure.html"),
+    "record": ("", "quality.json"),
+}
+_READ_ATTEMPTS = 100
+_MATRIX = {"Weighted": True, "Directed": False, "ValidDiagonal": False, "StorageFormat": "Full"}
+_TABLES: dict[str, tuple[str, dict[str, object]]] = {
+    "series": ("Mean signal of {}; a row of n/a is a censored volume", {}),
+    "correlation": (
+        "Correlation with {}",
+        {"RelationshipMeasure": "Pearson correlation", "NonNegative": False, **_MATRIX},
+    ),
+    "variability": (
+        "SD over sliding windows of the correlation with {}",
+        {
+            "RelationshipMeasure": "Standard deviation of sliding-window Pearson correlation",
+            "NonNegative": True,
+            "WindowStep": windows.STEP_SECONDS,
+            "WindowBand": list(windows.BAND),
+            **_MATRIX,
+        },
+    ),
+    "coverage": ("Share of {} that has valid voxels", {}),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Derivatives:
+    """One extraction's files in an output folder. Small, so cheap to send to a worker."""
+
+    root: Path
+    atlas: Atlas
+    label: str
+
+    def path(self, run: Run, kind: str) -> Path:
+        statistic, ending = _ENDINGS[kind]
+        name = f"{run.name}_atlas-{self.atlas.name}_{statistic}desc-{self.label}_{ending}"
+        if kind == "figure":
+            return self.root.joinpath(run.visit.participant_id, "figures", name)
+        return self.root.joinpath(
+            run.visit.participant_id, run.visit.session_id or "", "func", name
+        )
+
+    def page(self, participant_id: str) -> Path:
+        """A participant's quality page."""
+        name = f"{participant_id}_atlas-{self.atlas.name}_desc-{self.label}_quality.html"
+        return self.root / participant_id / name
+
+    def figures(self, participant_id: str) -> list[Path]:
+        """The parts of a participant's quality page, one for each run."""
+        pattern = f"sub-*_atlas-{self.atlas.name}_desc-{self.label}_figure.html"
+        return sorted((self.root / participant_id / "figures").glob(pattern))
+
+    def stored_runs(self, visit: Visit) -> list[Run]:
+        """A visit's runs that have a record."""
+        pattern = self.path(Run(visit, "sub-*"), "record")
+        ending = pattern.name.removeprefix("sub-*")
+        paths = sorted(pattern.parent.glob(pattern.name))
+        return [Run(visit, path.name.removesuffix(ending)) for path in paths]
+
+    def read_edges(self, run: Run) -> tuple[Array, Array]:
+        """Correlation and variability as float32, in the order of ``Atlas.edges``."""
+        paths = [self.path(run, kind) for kind in ("correlation", "variability")]
+        # The record is read last, to vouch for what was read. It is away for a moment while
+        # another job writes the same run.
+        for _ in range(_READ_ATTEMPTS):
+            correlation, variability = (read_upper_triangle(p, len(self.atlas)) for p in paths)
+            if record := self.record(run):
+                if record.get("Fingerprint") == run.fingerprint:
+                    return correlation, variability
+                break
+            time.sleep(0.1)
+        raise OutputError(
+            f"Another job is replacing the results of {run.name} in {self.root}. Run the same "
+            "command again when it has ended, or give each job its own --extraction-label."
+        )
+
+    def record(self, run: Run) -> dict[str, Any]:
+        """What was stored about a run; nothing if it is unfinished or the record is damaged."""
+        try:
+            return read_json(self.path(run, "record"))
+        except DataError:
+            return {}
+
+    def current(self, run: Run, record: dict[str, Any]) -> Run | None:
+        """The stored outcome, if it has ``run``'s fingerprint, this method and whole files."""
+        with suppress(KeyError, TypeError, OSError):
+            made = record["Fingerprint"], record["MethodVersion"]
+            if made == (run.fingerprint, METHOD_VERSION) and all(
+                self.path(run, kind).stat().st_size == size
+                for kind, size in record["FileSizes"].items()
+            ):
+                return Run(
+                    run.visit,
+                    run.name,
+                    run.fingerprint,
+                    Processing(**record["Processing"]),
+                    record["RepetitionTime"],
+                    record["UsableSeconds"],
+                    record["MeanFramewiseDisplacement"],
+                    record["Exclusion"],
+                )
+        return None
+
+    def remove(self, run: Run, but: Collection[str] = ()) -> None:
+        """Remove the kinds of file that an earlier call wrote, beginning with the record."""
+        try:
+            for kind in (kind for kind in reversed(_ENDINGS) if kind not in but):
+                path = self.path(run, kind)
+                path.unlink(missing_ok=True)
+                if kind in _TABLES:
+                    path.with_suffix(".json").unlink(missing_ok=True)
+        except OSError as error:
+            raise OutputError(f"Cannot replace {error.filename}: {error.strerror}.") from error
+
+    def write(
+        self,
+        run: Run,
+        tables: Mapping[str, tuple[Array, Mapping[str, object]]],
+        figure: str | None,
+        details: Mapping[str, object],
+    ) -> None:
+        """Write each kind of table with its metadata, then the record with its ``details``."""
+        kinds = [*tables, "figure"] if figure else list(tables)
+        # Files that will be replaced stay meanwhile: a job that did the same run may be reading.
+        self.remove(run, but=kinds)
+        sizes = {}
+        for kind, (values, metadata) in tables.items():
+            description, fixed = _TABLES[kind]
+            matrix = "StorageFormat" in fixed
+            columns = {NODE: {"Description": "The region of this row"}} if matrix else {}
+            columns |= {
+                name: {"Description": description.format(name)} for name in self.atlas.names
+            }
+            path = self.path(run, kind)
+            # The sidecar comes first, so that no reader meets a table without it.
+            write_json(path.with_suffix(".json"), {**fixed, **metadata, **columns})
+            sizes[kind] = write_numbers(path, self.atlas.names, values, nodes=matrix)
+        if figure:
+            sizes["figure"] = write_text(self.path(run, "figure"), figure)
+        assert run.processing is not None
+        write_json(
+            self.path(run, "record"),
+            {
+                "Exclusion": run.exclusion,
+                "RepetitionTime": run.repetition_time,
+                "UsableSeconds": run.usable_seconds,
+                "MeanFramewiseDisplacement": run.mean_fd,
+                **details,
+                "Processing": asdict(run.processing),
+                "Origin": origin(run.visit),
+                "Fingerprint": run.fingerprint,
+                "MethodVersion": METHOD_VERSION,
+                "FileSizes": sizes,
+            },
+        )
+
+
+def origin(visit: Visit) -> str:
+    """Whose data a participant's folder holds, in terms that do not depend on mount points."""
+    return f"{visit.source_id} of {visit.dataset.title or 'a dataset with no name'}"

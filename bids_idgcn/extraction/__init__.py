@@ -1,0 +1,1 @@
+"""From images, atlases, confounds and series to parcel signals."""

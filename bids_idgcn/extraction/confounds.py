@@ -1,0 +1,92 @@
+"""fMRIPrep's confounds table.
+
+nilearn's ``load_confounds`` finds the table by itself, and takes another run's when a run has none.
+So the columns are picked here, and the tests compare every strategy with nilearn's.
+"""
+
+from pathlib import Path
+
+import numpy as np
+
+from bids_idgcn.bids.names import read_json
+from bids_idgcn.connectivity.recipe import Strategy
+from bids_idgcn.core.errors import DataError, listing
+from bids_idgcn.core.records import Array
+from bids_idgcn.extraction.numbers import read_numbers
+
+DISPLACEMENT = "framewise_displacement"
+
+
+class Confounds:
+    """The columns of a table with a row for each volume."""
+
+    def __init__(self, path: Path, volumes: int | None = None) -> None:
+        header, values = read_numbers(path)
+        if volumes is not None and len(values) != volumes:
+            raise DataError(
+                f"{path} has {len(values)} rows, but its run has {volumes} volumes. If some were "
+                "cut from the image, use the whole image with --dummy-scans."
+            )
+        names = [name.lower() for name in header]
+        if len(set(names)) < len(names):
+            raise DataError(f"{path} has two columns of the same name.")
+        self.path = path
+        self._columns = dict(zip(names, values.T, strict=True))
+
+    @property
+    def displacement(self) -> Array | None:
+        """Framewise displacement in mm, NaN for the first volume."""
+        values = self._columns.get(DISPLACEMENT)
+        return None if values is None or np.isnan(values).all() else values
+
+    @property
+    def dummy_scans(self) -> int:
+        """The number of volumes up to the last one that is not steady-state."""
+        marks = self._starting("non_steady_state").values()
+        return max(
+            (int(volume) + 1 for mark in marks for volume in np.flatnonzero(mark > 0)), default=0
+        )
+
+    @property
+    def cosines(self) -> dict[str, Array]:
+        return self._complete(list(self._starting("cosine")))
+
+    def regressors(self, strategy: Strategy) -> dict[str, Array]:
+        """A strategy's regressors, without the cosines."""
+        # Expansions are computed as fMRIPrep does, because it wrote none before version 1.4.
+        columns = self._complete([*strategy.expanded, *strategy.plain])
+        for name in strategy.expanded:
+            change = np.diff(columns[name])
+            change = np.append(change[0], change)
+            columns[f"{name}_derivative1"] = change
+            columns[f"{name}_power2"] = columns[name] ** 2
+            columns[f"{name}_derivative1_power2"] = change**2
+        return columns | (self._complete(self._compcor()) if strategy.compcor else {})
+
+    def _compcor(self) -> list[str]:
+        sidecar = self.path.with_suffix(".json")
+        described = read_json(sidecar) if sidecar.exists() else {}
+        names = [
+            name
+            for name in self._starting("a_comp_cor")
+            if described.get(name, {}).get("Mask") == "combined"
+        ]
+        if not names:
+            raise DataError(
+                f"{sidecar} is missing or describes no aCompCor components of the combined mask "
+                "(fMRIPrep 1.4 and later write them). Choose another --denoise-strategy."
+            )
+        return names
+
+    def _starting(self, prefix: str) -> dict[str, Array]:
+        return {name: values for name, values in self._columns.items() if name.startswith(prefix)}
+
+    def _complete(self, names: list[str]) -> dict[str, Array]:
+        if absent := [name for name in names if name not in self._columns]:
+            raise DataError(
+                f"{self.path} lacks the columns {listing(absent)}. Expected the confounds of "
+                "fMRIPrep 1.2 or later; otherwise choose another --denoise-strategy."
+            )
+        if holed := [name for name in names if not np.isfinite(self._columns[name]).all()]:
+            raise DataError(f"{self.path}: the columns {listing(holed)} have missing values.")
+        return {name: self._columns[name] for name in names}

@@ -1,0 +1,138 @@
+"""One run's parcel series and regressors, read from an image or from another tool's table."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bids_idgcn.bids.history import repetition_time
+from bids_idgcn.bids.sources import Source
+from bids_idgcn.connectivity.denoising import cosine_drifts, high_motion, usable
+from bids_idgcn.connectivity.recipe import ExtractionRecipe
+from bids_idgcn.core.errors import DataError
+from bids_idgcn.core.records import Array
+from bids_idgcn.extraction.atlas import AtlasSource
+from bids_idgcn.extraction.confounds import Confounds
+from bids_idgcn.extraction.images import Bold
+from bids_idgcn.extraction.parcels import Parcels, parcel_means
+from bids_idgcn.extraction.series import read_parcel_series
+
+
+@dataclass(frozen=True, eq=False)
+class Signals:
+    """A run after its dummy scans, not yet denoised.
+
+    ``series`` is (volumes, regions), with NaN for volumes that are not ``kept`` and for uncovered
+    regions. ``parcels`` and ``affine`` are there when an image was read.
+    """
+
+    series: Array
+    kept: Array
+    repetition_time: float
+    dummy_scans: int
+    displacement: Array | None
+    regressors: dict[str, Array] = field(default_factory=dict)
+    parcels: Parcels | None = None
+    affine: Array | None = None
+
+
+def read_signals(source: Source, recipe: ExtractionRecipe, atlas: AtlasSource) -> Signals:
+    signals = (_from_image if source.is_image else _from_table)(source, recipe, atlas)
+    if signals.kept.sum() > 1:
+        kept = signals.series[signals.kept]
+        signals.series[:, ~(np.ptp(kept, axis=0) > 0)] = np.nan
+        if not usable(signals.series)[1].any():
+            raise DataError(
+                f"{source.file.path}: no region has a signal; each is constant, NaN"
+                + (", or outside the mask or the field of view." if source.is_image else " or n/a.")
+            )
+    return signals
+
+
+def _from_image(source: Source, recipe: ExtractionRecipe, atlas: AtlasSource) -> Signals:
+    bold = Bold(source.file.path)
+    seconds = repetition_time(source.file, source.history, bold.repetition_time)
+    confounds = Confounds(source.confounds, bold.volumes) if source.confounds else None
+    displacement = confounds.displacement if confounds else None
+    dummies = recipe.dummy_scans
+    if dummies is None:
+        dummies = confounds.dummy_scans if confounds else 0
+
+    regressors = {}
+    if recipe.regresses:
+        if confounds is None:
+            raise DataError(
+                f"{source.file.path}: this run has no desc-confounds_timeseries.tsv, which "
+                f"--denoise-strategy {recipe.denoise_strategy} needs. Restore it, or use "
+                "--denoise-strategy none for images that are already denoised."
+            )
+        columns = confounds.regressors(recipe.strategy)
+        columns |= confounds.cosines if recipe.uses_cosines else {}
+        regressors = {name: values[dummies:] for name, values in columns.items()}
+        if recipe.uses_cosines and not confounds.cosines and bold.volumes - dummies > 1:
+            drifts = cosine_drifts(bold.volumes - dummies, seconds).T
+            regressors |= {f"cosine{number:02}": drift for number, drift in enumerate(drifts)}
+
+    kept = _kept(source, recipe, bold.volumes, dummies, displacement)
+    image = atlas.image(source.file.entities["space"])
+    parcels = parcel_means(bold, image, atlas.digest, source.mask, kept)
+    if (present := usable(parcels.series)[0]).any():
+        kept &= present
+    return Signals(
+        np.where(parcels.coverage >= recipe.min_coverage, parcels.series, np.nan)[dummies:],
+        kept[dummies:],
+        seconds,
+        dummies,
+        None if displacement is None else displacement[dummies:],
+        regressors,
+        parcels,
+        bold.grid.affine,
+    )
+
+
+def _from_table(source: Source, recipe: ExtractionRecipe, atlas: AtlasSource) -> Signals:
+    seconds = repetition_time(source.file, source.history)
+    by_position = not atlas.packaged or source.names_atlas(atlas.regions)
+    series = read_parcel_series(source.file.path, atlas.regions, by_position=by_position)
+    if np.isnan(series).all():
+        raise DataError(f"{source.file.path}: every value is NaN or n/a.")
+    if source.outliers:
+        series = _with_outliers_censored(series, source)
+    displacement = Confounds(source.motion, len(series)).displacement if source.motion else None
+    dummies = recipe.dummy_scans or 0
+    kept = usable(series)[0] & _kept(source, recipe, len(series), dummies, displacement)
+    series[~kept] = np.nan
+    return Signals(
+        series[dummies:],
+        kept[dummies:],
+        seconds,
+        dummies,
+        None if displacement is None else displacement[dummies:],
+    )
+
+
+def _with_outliers_censored(series: Array, source: Source) -> Array:
+    """XCP-D either interpolates its outliers or cuts them out. Both become censored volumes."""
+    assert source.outliers is not None
+    marks = Confounds(source.outliers).displacement
+    if marks is None or len(series) not in (len(marks), (marks == 0).sum()):
+        raise DataError(
+            f"{source.outliers} does not mark the outliers of the {len(series)} volumes in "
+            f"{source.file.name}. Both must come from the same run of XCP-D."
+        )
+    whole = np.full((len(marks), series.shape[1]), np.nan)
+    whole[marks == 0] = series[marks == 0] if len(series) == len(marks) else series
+    return whole
+
+
+def _kept(
+    source: Source, recipe: ExtractionRecipe, volumes: int, dummies: int, displacement: Array | None
+) -> Array:
+    kept = np.arange(volumes) >= dummies
+    if recipe.censor_above is None:
+        return kept
+    if displacement is None:
+        raise DataError(
+            f"{source.file.path}: cannot censor at {recipe.censor_above:g} mm, because no table "
+            "beside it has a framewise_displacement column. Pass --fd-thresh 0 to censor nothing."
+        )
+    return kept & ~high_motion(displacement, recipe.censor_above)

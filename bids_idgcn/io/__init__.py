@@ -1,1 +1,0 @@
-"""Reading studies and writing derivatives."""

@@ -1,0 +1,1 @@
+"""From users' tables to each visit's label, site and family."""

@@ -1,0 +1,63 @@
+"""A user's own cross-validation folds."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from bids_idgcn.core.errors import DataError, listing
+from bids_idgcn.phenotypes.identifiers import ID_COLUMNS, id_column, match_ids
+from bids_idgcn.phenotypes.spreadsheets import read_spreadsheet
+
+
+def read_folds(
+    path: Path, participant_ids: Sequence[str], everyone: Sequence[str] = ()
+) -> pd.DataFrame:
+    """The fold of each participant (rows, in the order given) in each repeat (columns).
+
+    Ids are matched against ``everyone`` on disk too, so that nobody gets another's row.
+    """
+    table = read_spreadsheet(path, ID_COLUMNS, [ID_COLUMNS])
+    naming = {name: name for name in (*participant_ids, *everyone)}
+    cells = table.pop(id_column(table, path, naming))
+    # Whole numbers in a column such as age or site would otherwise pass for one more repeat.
+    named = [name for name in table.columns if re.search(r"(?i)fold|rep|split|cv", name)]
+    repeats = named or list(table.columns)
+    if not repeats:
+        raise DataError(
+            f"{path} has no column of folds. Add one for each repeat: repeat1, repeat2 and so on."
+        )
+    matches, wanted = match_ids(cells, path, naming), set(participant_ids)
+    folds: dict[str, tuple[int, list[int]]] = {}
+    for line, cell in cells.items():
+        if matches.get(cell) not in wanted:
+            continue
+        numbers = [_fold(path, line, repeat, table.at[line, repeat]) for repeat in repeats]
+        first_line, first = folds.setdefault(matches[cell], (line, numbers))
+        if first != numbers:
+            raise DataError(
+                f"{path}: lines {first_line} and {line} put {matches[cell]} in different folds. "
+                "Keep one row for each participant."
+            )
+    if missing := [name for name in dict.fromkeys(participant_ids) if name not in folds]:
+        raise DataError(
+            f"{path} has no row for {listing(missing)}. Add them, or leave them out with "
+            "--participant-label."
+        )
+    return pd.DataFrame(
+        [folds[name][1] for name in participant_ids],
+        index=pd.Index(participant_ids, name="participant_id"),
+        columns=repeats,
+        dtype=int,
+    )
+
+
+def _fold(path: Path, line: int, repeat: str, cell: str) -> int:
+    number = float(pd.to_numeric(cell.replace(",", "."), errors="coerce"))
+    if not (number.is_integer() and 0 <= number < 2**31):
+        raise DataError(
+            f'{path}: line {line} has "{cell}" in column "{repeat}", where a fold belongs. '
+            "Number the folds with whole numbers, from 0 or 1."
+        )
+    return int(number)

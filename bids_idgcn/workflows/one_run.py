@@ -1,0 +1,183 @@
+"""From one run's inputs to its files. This is what a worker does."""
+
+import logging
+from dataclasses import asdict, replace
+
+import numpy as np
+
+from bids_idgcn import __version__
+from bids_idgcn.bids.sources import Source
+from bids_idgcn.connectivity.correlation import correlation
+from bids_idgcn.connectivity.denoising import below_nyquist, degrees_of_freedom, denoise, usable
+from bids_idgcn.connectivity.recipe import Band, ExtractionRecipe
+from bids_idgcn.connectivity.run_quality import Quality
+from bids_idgcn.connectivity.windows import MIN_WINDOWS, variability
+from bids_idgcn.core.errors import DataError, OutputError
+from bids_idgcn.core.records import Array, Processing, Run
+from bids_idgcn.derivatives.extractions import Extraction
+from bids_idgcn.derivatives.runs import Derivatives
+from bids_idgcn.extraction.atlas import AtlasSource
+from bids_idgcn.extraction.signals import Signals, read_signals
+from bids_idgcn.report.quality import run_section
+
+logger = logging.getLogger(__name__)
+
+# Stored fingerprints show whose results a folder holds, so what goes into them must not change.
+_FINGERPRINT_FORMAT = 1
+
+Tables = dict[str, tuple[Array, dict[str, object]]]
+
+
+def fingerprint(source: Source, extraction: Extraction) -> str:
+    recipe = extraction.recipe.for_run(denoised=source.denoised)
+    spelled = repr(recipe).removeprefix("Extraction")
+    return source.fingerprint(f"{_FINGERPRINT_FORMAT}{spelled}{extraction.atlas_digest}")
+
+
+def outcome(source: Source, recipe: ExtractionRecipe) -> Processing:
+    return recipe.for_run(denoised=source.denoised).outcome(source.history.processing)
+
+
+def denoised(signals: Signals, source: Source, recipe: ExtractionRecipe) -> Array:
+    band = below_nyquist(recipe.filter(source.history.processing), signals.repetition_time)
+    regressors = np.reshape(list(signals.regressors.values()), (-1, len(signals.kept))).T
+    return denoise(signals.series, regressors, signals.repetition_time, band)
+
+
+def extract_run(
+    derivatives: Derivatives, atlas: AtlasSource, recipe: ExtractionRecipe, job: tuple[Source, Run]
+) -> tuple[Run, list[str]]:
+    """Extract a run, and return its outcome and notes. Only a failure to write is raised."""
+    source, run = job
+    try:
+        return _extract(derivatives, atlas, recipe.for_run(denoised=source.denoised), source, run)
+    except OutputError:
+        raise
+    except Exception as error:  # One bad run, however it fails, does not stop the others.
+        logger.debug("%s failed", run.name, exc_info=True)
+        reason = str(error) if isinstance(error, DataError) else f"{type(error).__name__}: {error}"
+        if source.file.folder.as_posix() not in reason:
+            reason = f"{source.file.path}: {reason}"
+        return replace(run, exclusion=reason, failed=True), []
+
+
+def _extract(
+    derivatives: Derivatives, atlas: AtlasSource, recipe: ExtractionRecipe, source: Source, run: Run
+) -> tuple[Run, list[str]]:
+    signals = read_signals(source, recipe, atlas)
+    seconds, before = signals.repetition_time, source.history.processing
+    band = below_nyquist(recipe.filter(before), seconds)
+    processing = recipe.outcome(before)
+    quality = _assess(signals, source, processing)
+    run = replace(
+        run,
+        processing=processing,
+        repetition_time=seconds,
+        usable_seconds=quality.usable_seconds,
+        mean_fd=quality.mean_fd,
+        exclusion=quality.exclusion(recipe),
+    )
+
+    notes = []
+    if band != recipe.filter(before):
+        notes.append("the low-pass is at or above the Nyquist frequency, so it was not needed")
+    if source.history.removed_volumes:
+        notes.append("an earlier tool cut out volumes at unknown times, so windows may span gaps")
+    shared: dict[str, object] = {"Sources": source.uris}
+    tables: Tables = {}
+    if signals.parcels is not None:
+        tables["coverage"] = signals.parcels.coverage[np.newaxis], shared
+    if run.exclusion is None:
+        series = denoised(signals, source, recipe)
+        spread, count = variability(series, seconds, recipe.window)
+        if count < MIN_WINDOWS:
+            notes.append(f"fewer than {MIN_WINDOWS} usable windows, so variability is n/a")
+        tables["series"] = series, shared | _series_metadata(signals, source, run)
+        tables["correlation"] = correlation(series), shared
+        tables["variability"] = spread, shared | {"WindowLength": recipe.window, "Windows": count}
+
+    figure = _figure(run, quality, signals, tables, atlas, recipe, notes)
+    details = _details(quality, signals, atlas) | {"Notes": notes, "Settings": asdict(recipe)}
+    made_with = {"AtlasDigest": atlas.digest, "Version": __version__}
+    derivatives.write(run, tables, figure, details | shared | made_with)
+    return run, notes
+
+
+def _assess(signals: Signals, source: Source, processing: Processing) -> Quality:
+    mean_fd = source.history.mean_fd
+    if signals.displacement is not None and np.isfinite(signals.displacement).any():
+        mean_fd = round(float(np.nanmean(signals.displacement)), 6)
+    # Cosines are counted through the band that they remove.
+    regressors = sum(not name.startswith("cosine") for name in signals.regressors)
+    freedom = degrees_of_freedom(
+        int(signals.kept.sum()),
+        regressors + source.history.regressors,
+        signals.repetition_time,
+        Band(processing.high_pass, processing.low_pass),
+    )
+    return Quality(
+        repetition_time=signals.repetition_time,
+        volumes=len(signals.kept),
+        dummy_scans=signals.dummy_scans,
+        censored_volumes=int((~signals.kept).sum()),
+        regions=signals.series.shape[1],
+        covered_regions=int(usable(signals.series)[1].sum()),
+        mean_fd=mean_fd,
+        degrees_of_freedom=round(freedom, 1),
+    )
+
+
+def _series_metadata(signals: Signals, source: Source, run: Run) -> dict[str, object]:
+    """All that a later reader needs, so that these series can be an input in their turn."""
+    assert run.processing is not None
+    metadata = {
+        "RepetitionTime": signals.repetition_time,
+        "SamplingFrequency": 1 / signals.repetition_time,
+        "NuisanceRegression": run.processing.nuisance_regression,
+        "GlobalSignalRegression": run.processing.global_signal_regression,
+        "HighPass": run.processing.high_pass,
+        "LowPass": run.processing.low_pass,
+        "ConfoundRegressors": list(signals.regressors) or None,
+        "MeanFramewiseDisplacement": run.mean_fd,
+        "NumberOfVolumesDiscardedByMotionScrubbing": source.history.removed_volumes or None,
+    }
+    return {key: value for key, value in metadata.items() if value is not None}
+
+
+def _details(quality: Quality, signals: Signals, atlas: AtlasSource) -> dict[str, object]:
+    covered = usable(signals.series)[1]
+    return {
+        "Volumes": quality.volumes,
+        "DummyScans": quality.dummy_scans,
+        "CensoredVolumes": quality.censored_volumes,
+        "DegreesOfFreedom": quality.degrees_of_freedom,
+        "CoveredRegions": quality.covered_regions,
+        "UncoveredRegions": [atlas.regions.names[region] for region in np.flatnonzero(~covered)],
+    }
+
+
+def _figure(
+    run: Run,
+    quality: Quality,
+    signals: Signals,
+    tables: Tables,
+    atlas: AtlasSource,
+    recipe: ExtractionRecipe,
+    notes: list[str],
+) -> str | None:
+    if signals.parcels is None or signals.affine is None:
+        return None
+    return run_section(
+        run=run,
+        quality=quality,
+        recipe=recipe,
+        notes=notes,
+        atlas=atlas.regions,
+        mean_image=signals.parcels.mean_image,
+        regions=signals.parcels.regions,
+        affine=signals.affine,
+        coverage=signals.parcels.coverage,
+        displacement=signals.displacement,
+        kept=signals.kept,
+        correlation=tables["correlation"][0] if "correlation" in tables else None,
+    )

@@ -1,0 +1,99 @@
+"""What training and applying share: the device, the results folder and its contents."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from bids_idgcn import __version__
+from bids_idgcn.core.records import Array, Classes
+from bids_idgcn.core.results import Results
+from bids_idgcn.core.settings import Settings
+from bids_idgcn.derivatives.analyses import AnalysisFolder
+from bids_idgcn.derivatives.group_tables import write_tables
+from bids_idgcn.derivatives.runs import METHOD_VERSION
+from bids_idgcn.explain.inversion import attributions
+from bids_idgcn.explain.ranking import strongest
+from bids_idgcn.models.classifier import IDGCNClassifier
+from bids_idgcn.models.cohort import Cohort
+from bids_idgcn.models.devices import choose_device
+from bids_idgcn.report.page import write_report
+from bids_idgcn.report.summary import headline
+from bids_idgcn.workflows.cohort import Study
+
+logger = logging.getLogger(__name__)
+
+
+def announce_device(settings: Settings) -> str:
+    device, reason = choose_device(settings.running.device)
+    logger.info("Device: %s, because %s.", device.type, reason)
+    return device.type
+
+
+def analysis_folder(settings: Settings, default_label: str) -> AnalysisFolder:
+    label = settings.evaluation.analysis_label or default_label
+    return AnalysisFolder(settings.output_dir / "group" / label, settings.running.overwrite)
+
+
+def analysis_record(
+    study: Study, options: dict[str, Any], folds: pd.DataFrame | None = None
+) -> dict[str, Any]:
+    """All that defines an analysis and is known before extraction, free of any path."""
+    shared = {
+        "Version": __version__,
+        "Atlas": study.plan.atlas.name,
+        "Extraction": study.plan.label,
+        "Classes": study.phenotypes.classes,
+        "random_seed": study.settings.running.random_seed,
+    }
+    return {
+        "Settings": shared | options,
+        "MethodVersion": METHOD_VERSION,
+        "Phenotypes": study.phenotype_digests(folds),
+    }
+
+
+def predict_and_explain(model: IDGCNClassifier, cohort: Cohort) -> dict[str, Array]:
+    """``probability``, ``predicted``, and each sample's ``edges`` and ``contributions``."""
+    inputs = model.inputs(cohort)
+    found = decided(expit(model.model_.log_odds(inputs)), model.threshold_)
+    return found | strongest(attributions(model.model_, inputs))
+
+
+def decided(probability: Array, threshold: float) -> dict[str, Array]:
+    return {"probability": probability, "predicted": probability > threshold}
+
+
+def prediction_rows(
+    rows: Array, outcome: dict[str, Array], repeat: int | None = None, fold: int | None = None
+) -> pd.DataFrame:
+    """Predictions in the form that the metrics take."""
+    columns = {name: outcome[name] for name in ("probability", "predicted")}
+    table = pd.DataFrame({"row": rows, "repeat": repeat, "fold": fold} | columns)
+    return table.astype({"repeat": "Int64", "fold": "Int64"})
+
+
+def prediction_table(samples: pd.DataFrame, rows: pd.DataFrame, classes: Classes) -> pd.DataFrame:
+    """Predictions in the form that people read."""
+    rows = rows.sort_values(["row", "repeat"], ignore_index=True)
+    who = samples.iloc[rows["row"]].reset_index(drop=True)
+    return who[["participant_id", "session_id", "site"]].assign(
+        repeat=rows["repeat"],
+        fold=rows["fold"],
+        label=who["label"].map(dict(enumerate(classes))),
+        probability=rows["probability"],
+        prediction=np.array(classes)[rows["predicted"].to_numpy(int)],
+    )
+
+
+def publish(results: Results, folder: Path) -> None:
+    """The report comes last, so a folder that has one is complete."""
+    summary = headline(results)
+    write_tables(results, folder, summary)
+    write_report(results, folder)
+    for sentence in summary:
+        logger.info("%s", sentence)
+    logger.info("Report: %s", folder / "report.html")
