@@ -55,6 +55,11 @@ class Shard(NamedTuple):
         return int.from_bytes(hashlib.sha256(key.encode()).digest()) % self.total == self.number - 1
 
 
+def name_or_path(text: str) -> str:
+    """A packaged name or a path. It stays text: ``./name`` is a path and ``name`` is not."""
+    return text
+
+
 def _pair(text: str, form: str) -> tuple[str, str]:
     left, _, right = text.partition("=")
     if not left or not right:
@@ -109,12 +114,21 @@ class ExtractionSettings(OptionGroup):
     """Extraction"""
 
     # None means "not given": a stored extraction or a model may then decide.
-    atlas: Path | None = option(
+    atlas: tuple[str, ...] = option(
+        (),
+        "Packaged atlases (HO110, CC200), label images in the data's space, or region tables. Each "
+        "gets its own ID-GCN, and their log-odds are averaged. Default: HO110.",
+        name_or_path,
+        many=True,
+        metavar="ATLAS",
+    )
+    repetition_time: float | None = option(
         None,
-        "Label image in the data's space; a .tsv of the same name may name its regions. "
-        "Default: the packaged Harvard-Oxford atlas, HO110.",
-        Path,
-        metavar="DSEG",
+        "Repetition time of the runs whose files do not state it.",
+        float,
+        minimum=0.05,
+        maximum=10,
+        metavar="SECONDS",
     )
     denoise_strategy: str | None = option(
         None,
@@ -189,6 +203,9 @@ class PhenotypeSettings(OptionGroup):
         Path,
         metavar="FILE",
     )
+    id_column: str | None = option(
+        None, "Column with the participant ids. Default: found by its name.", metavar="NAME"
+    )
     label_column: str | None = option(
         None, "Column with the diagnosis. Default: found by its name.", metavar="NAME"
     )
@@ -208,7 +225,17 @@ class PhenotypeSettings(OptionGroup):
         None, "Column with the site. Default: found by its name.", metavar="NAME"
     )
     family_column: str | None = option(
-        None, "Column of family ids. Relatives stay on one side of every split.", metavar="NAME"
+        None,
+        "Column of family ids. Relatives stay on one side of every split. Default: found by its "
+        "name.",
+        metavar="NAME",
+    )
+    where: tuple[str, ...] = option(
+        (),
+        "Keep those for whom all of these hold, such as sex=M, site=NYU,YALE, age<18 or "
+        "group!=ADHD.",
+        many=True,
+        metavar="CONDITION",
     )
 
 
@@ -253,8 +280,23 @@ class ModelSettings(OptionGroup):
     ensemble: int | None = option(
         None, "Networks to train and average. Default: the preset's.", int, minimum=1, metavar="N"
     )
-    model: Path | None = option(
-        None, "Apply this saved model instead of training one.", Path, metavar="DIR"
+    covariates: tuple[str, ...] = option(
+        (),
+        "Columns whose influence is taken out of the score, as learned in each training fold.",
+        many=True,
+        metavar="COLUMN",
+    )
+    model: str | None = option(
+        None,
+        "Apply a model instead of training one: abide-asd, the packaged one, or a saved folder.",
+        name_or_path,
+        metavar="MODEL",
+    )
+    start_from: str | None = option(
+        None,
+        "Train on this study, starting from abide-asd or from a saved model.",
+        name_or_path,
+        metavar="MODEL",
     )
     site_map: tuple[tuple[str, str], ...] = option(
         (),

@@ -5,12 +5,18 @@ from typing import Any
 
 from bids_idgcn import __version__
 from bids_idgcn.core.options import Option, flag
-from bids_idgcn.core.settings import DESCRIPTION, GROUPS, LEVELS, POSITIONALS
+from bids_idgcn.core.settings import DESCRIPTION, GROUPS, LEVELS, POSITIONALS, name_or_path
 from bids_idgcn.platforms.declarations import exit_codes
 
 EXAMPLE = {"bids_dir": "demo/study", "output_dir": "demo/boutiques", "analysis_level": "group"}
 
-_TYPES: dict[object, str] = {bool: "Flag", int: "Number", float: "Number", Path: "File"}
+_TYPES: dict[object, str] = {
+    bool: "Flag",
+    int: "Number",
+    float: "Number",
+    Path: "File",
+    name_or_path: "File",
+}
 _POSITIONAL_TYPES: dict[str, dict[str, Any]] = {
     "bids_dir": {"type": "File"},
     # A File would have to exist before the launch.

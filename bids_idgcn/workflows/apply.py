@@ -1,6 +1,7 @@
 """Applying a saved model to new people."""
 
 import logging
+from pathlib import Path
 
 import numpy as np
 
@@ -26,7 +27,7 @@ logger = logging.getLogger(__name__)
 def run(settings: Settings) -> None:
     source, folder = settings.model.model, publishing.analysis_folder(settings, "applied")
     assert source is not None
-    if source.resolve().is_relative_to(folder.path.resolve()):
+    if Path(source).resolve().is_relative_to(folder.path.resolve()):
         raise UsageError(f"{folder.path} holds the model itself. Choose another --analysis-label.")
     model = IDGCNClassifier.load(source, publishing.announce_device(settings))
     model.set_params(site_map=dict(settings.model.site_map))

@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 from bids_idgcn.bids.sources import Source
@@ -38,7 +39,7 @@ class _Checked(NamedTuple):
 
 def run(settings: Settings) -> None:
     model = settings.model.model
-    like = Origin.described_in(read_folder(model)[0]).processing if model else None
+    like = Origin.described_in(read_folder(Path(model))[0]).processing if model else None
     plan = plan_extraction(settings, like)
     if shard := settings.running.shard:
         own = tuple(source for source in plan.sources if shard.owns(source.visit.participant_id))

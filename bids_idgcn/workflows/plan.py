@@ -65,7 +65,7 @@ def plan_extraction(settings: Settings, like: Processing | None = None) -> Plan:
 def _settle(settings: Settings, like: Processing | None) -> Plan:
     options = settings.extraction.given()
     label = options.pop("extraction_label", None)
-    atlas_path = options.pop("atlas", None)
+    atlas_path = next(map(Path, options.pop("atlas", ())), None)
     recipe = replace(ExtractionRecipe.matching(like) if like else ExtractionRecipe(), **options)
     datasets = _datasets(settings)
     stored = stored_extractions(settings.output_dir)
