@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from bids_idgcn.bids.names import File
@@ -12,6 +12,7 @@ from bids_idgcn.core.errors import DataError
 from bids_idgcn.core.records import Processing
 
 PLAUSIBLE_REPETITION_TIMES = (0.05, 10.0)
+UNKNOWN = "unknown"
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class History:
     mean_fd: float | None = None
     removed_volumes: int = 0
     regressors: int = 0
+    pipeline: str = field(default=UNKNOWN, repr=False)
+    strategy: str = field(default=UNKNOWN, repr=False)
 
 
 def read_history(file: File, metadata: dict[str, Any]) -> History:
@@ -68,6 +71,7 @@ def read_history(file: File, metadata: dict[str, Any]) -> History:
         number("MeanFramewiseDisplacement"),
         int(number("NumberOfVolumesDiscardedByMotionScrubbing") or 0),
         len(regressors) - cosines,
+        strategy=preparation(file, metadata) or UNKNOWN,
     )
 
 
@@ -81,23 +85,27 @@ def preparation(file: File, metadata: dict[str, Any]) -> str:
     return " ".join(str(name) for name in names if name)
 
 
-def repetition_time(file: File, history: History, header: float | None = None) -> float:
-    """The sidecar's repetition time, or else the image header's, in seconds."""
+def repetition_time(
+    file: File, history: History, given: float | None, header: float | None = None
+) -> float:
+    """The sidecar's repetition time, or else the image header's, or else the ``given`` one."""
     shortest, longest = PLAUSIBLE_REPETITION_TIMES
-    if history.repetition_time is not None:
-        if shortest <= history.repetition_time <= longest:
-            return history.repetition_time
-        found = f"its sidecar gives a repetition time of {history.repetition_time:g} s"
-    elif header is None:
-        found = "no sidecar gives its repetition time"
+    if (stated := history.repetition_time) is not None:
+        if shortest <= stated <= longest:
+            return stated
+        raise DataError(
+            f"{file.path}: its sidecar gives a repetition time of {stated:g} s. Correct its "
+            f"RepetitionTime, which is in seconds ({shortest:g} to {longest:g})."
+        )
     # Tools write 1 into the header when they do not know.
-    elif shortest <= header <= longest and header != 1:
+    if header and shortest <= header <= longest and header != 1:
         return header
-    else:
-        found = f"no sidecar gives its repetition time, and the header's {header:g} s is doubtful"
+    if given:
+        return given
+    doubt = "" if header is None else f", and the header's {header:g} s is doubtful"
     raise DataError(
-        f"{file.path}: {found}. Put RepetitionTime, in seconds ({shortest:g} to {longest:g}), "
-        "in its JSON sidecar."
+        f"{file.path}: no sidecar gives its repetition time{doubt}. Pass --repetition-time "
+        "SECONDS, or put RepetitionTime in its JSON sidecar."
     )
 
 

@@ -1,13 +1,15 @@
-"""Parcel means of a BOLD image, in one pass over it and with one volume in memory."""
+"""Parcel means of a BOLD image, in one pass for all atlases and with one volume in memory."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from bids_idgcn.core.records import Array
-from bids_idgcn.extraction.atlas import read_labels
+from bids_idgcn.extraction.atlas import AtlasSource, read_labels
 from bids_idgcn.extraction.images import Bold, Grid, nearest, read_volume
 
 PREVIEW_VOLUMES = 16
@@ -34,30 +36,51 @@ class Parcels:
     regions: Array
 
 
-@dataclass(frozen=True, eq=False)
-class _Placement:
+class _LabelImage(NamedTuple):
+    """``digest`` keeps an edited atlas from meeting a cached one."""
+
+    path: Path
+    digest: str
+    labels: tuple[int, ...]
+
+
+class _Placement(NamedTuple):
+    """An atlas on an image's grid."""
+
     regions: Array  # (x, y, z), counted from 1
-    voxels: Array  # flat indices, sorted by region
-    members: Array  # the region of each of those, counted from 0
     voxel_share: Array  # the share of each region that one of its voxels stands for
 
 
-def parcel_means(bold: Bold, atlas: Path, digest: str, mask: Path | None, kept: Array) -> Parcels:
+class _Cells(NamedTuple):
+    """Voxels grouped by their region in every atlas, so that each is summed only once."""
+
+    voxels: Array  # flat indices, sorted by cell
+    members: Array  # the cell of each of those
+    owners: Array  # (atlases, cells): each cell's region, counted from 1, or 0 for none
+
+
+def parcel_means(
+    bold: Bold, atlases: Sequence[AtlasSource], space: str, mask: Path | None, kept: Array
+) -> list[Parcels]:
     """Average the volumes in ``kept``; the others stay NaN, and have no effect on anything."""
-    placement = _place(atlas, digest, bold.grid)
-    count = len(placement.voxel_share)
-    valid = np.ones(len(placement.voxels), dtype=bool)
+    images = tuple(
+        _LabelImage(atlas.image(space), atlas.digest, tuple(atlas.regions.labels.tolist()))
+        for atlas in atlases
+    )
+    cells = _cells(images, bold.grid)
+    count = cells.owners.shape[1]
+    valid = np.ones(len(cells.voxels), dtype=bool)
     if mask is not None:
         inside, affine = read_volume(mask)
         inside = nearest((inside > 0).astype(np.uint8), affine, bold.grid)
-        valid = inside.ravel(order="F")[placement.voxels] > 0
+        valid = inside.ravel(order="F")[cells.voxels] > 0
     # Dropping voxels that are NaN from the start usually spares the second pass below.
     for _, volume in bold.stream(kept):
-        if not _is_empty(bold, values := volume[placement.voxels]):
+        if not _is_empty(bold, values := volume[cells.voxels]):
             valid &= np.isfinite(values)
             break
 
-    voxels, members = placement.voxels[valid], placement.members[valid]
+    voxels, members = cells.voxels[valid], cells.members[valid]
     sums, low, high, mean_image = _sum(bold, kept, voxels, members, count)
     if not (finite := np.isfinite(low) & np.isfinite(high)).all():
         voxels, members = voxels[finite], members[finite]
@@ -65,14 +88,17 @@ def parcel_means(bold: Bold, atlas: Path, digest: str, mask: Path | None, kept: 
 
     constant = low == high
     sums -= np.bincount(members[constant], low[constant], count)
-    sizes = np.bincount(members[~constant], minlength=count)
-    series = sums / np.where(sizes, sizes, np.nan) * bold.slope + bold.intercept
-    return Parcels(
-        series,
-        (sizes * placement.voxel_share).round(6),
-        mean_image.reshape(bold.grid.shape, order="F") * bold.slope + bold.intercept,
-        placement.regions,
-    )
+    cell_sizes = np.bincount(members[~constant], minlength=count)
+    mean_image = mean_image.reshape(bold.grid.shape, order="F") * bold.slope + bold.intercept
+    results = []
+    for image, owners in zip(images, cells.owners, strict=True):
+        placement = _place(image, bold.grid)
+        belongs = owners[:, np.newaxis] == np.arange(1, len(image.labels) + 1)
+        sizes = cell_sizes @ belongs
+        series = sums @ belongs / np.where(sizes, sizes, np.nan) * bold.slope + bold.intercept
+        coverage = (sizes * placement.voxel_share).round(6)
+        results.append(Parcels(series, coverage, mean_image, placement.regions))
+    return results
 
 
 def _is_empty(bold: Bold, values: Array) -> bool:
@@ -87,7 +113,7 @@ def _is_empty(bold: Bold, values: Array) -> bool:
 def _sum(
     bold: Bold, kept: Array, voxels: Array, members: Array, count: int
 ) -> tuple[Array, Array, Array, Array]:
-    """Sums by volume and region, each voxel's minimum and maximum, and a mean volume."""
+    """Sums by volume and cell, each voxel's minimum and maximum, and a mean volume."""
     present, starts = np.unique(members, return_index=True)
     sums = np.full((bold.volumes, count), np.nan)
     numbers = np.flatnonzero(kept)
@@ -104,6 +130,7 @@ def _sum(
                 low, high = values.copy(), values.copy()
             np.minimum(low, values, out=low)
             np.maximum(high, values, out=high)
+            sums[number] = 0
             sums[number, present] = np.add.reduceat(values, starts, dtype=np.float64)
             if number in previewed:
                 total += volume
@@ -111,11 +138,20 @@ def _sum(
 
 
 @lru_cache(maxsize=4)
-def _place(atlas: Path, digest: str, grid: Grid) -> _Placement:
-    """Resample the atlas to a grid. ``digest`` keeps an edited atlas from meeting a cached one."""
-    volume, affine = read_labels(atlas)
-    where = np.nonzero(volume)
-    labels, region = np.unique(volume[where], return_inverse=True)
+def _cells(images: tuple[_LabelImage, ...], grid: Grid) -> _Cells:
+    regions = np.array([_place(image, grid).regions.ravel(order="F") for image in images])
+    voxels = np.flatnonzero(regions.any(axis=0))
+    voxels = voxels[np.lexsort(regions[:, voxels])]
+    starts = np.diff(regions[:, voxels], prepend=0).any(axis=0)
+    return _Cells(voxels, np.cumsum(starts) - 1, regions[:, voxels[starts]])
+
+
+@lru_cache(maxsize=8)
+def _place(image: _LabelImage, grid: Grid) -> _Placement:
+    """Resample an atlas to a grid. A region that its image lacks has no voxels."""
+    volume, affine = read_labels(image.path)
+    where, count = np.nonzero(volume), len(image.labels)
+    region = np.searchsorted(image.labels, volume[where])
     numbered = np.zeros(volume.shape, dtype=np.int16)
     numbered[where] = region + 1
     regions = nearest(numbered, affine, grid)
@@ -124,11 +160,7 @@ def _place(atlas: Path, digest: str, grid: Grid) -> _Placement:
     for row, side in zip(np.linalg.solve(grid.affine, affine), grid.shape, strict=False):
         position = row[0] * where[0] + row[1] * where[1] + row[2] * where[2] + row[3]
         in_view &= np.abs(position - (side - 1) / 2) <= side / 2 + 1e-3
-    share_in_view = np.bincount(region, in_view) / np.bincount(region)
-
-    flat = regions.ravel(order="F")
-    voxels = np.flatnonzero(flat)
-    voxels = voxels[np.argsort(flat[voxels], kind="stable")]
-    members = flat[voxels] - 1
-    sizes = np.bincount(members, minlength=len(labels))
-    return _Placement(regions, voxels, members, share_in_view / np.maximum(sizes, 1))
+    whole = np.bincount(region, minlength=count)
+    share_in_view = np.bincount(region, in_view, count) / np.maximum(whole, 1)
+    sizes = np.bincount(regions.ravel(order="K"), minlength=count + 1)[1:]
+    return _Placement(regions, share_in_view / np.maximum(sizes, 1))

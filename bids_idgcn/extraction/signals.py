@@ -1,5 +1,6 @@
 """One run's parcel series and regressors, read from an image or from another tool's table."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -35,22 +36,36 @@ class Signals:
     affine: Array | None = None
 
 
-def read_signals(source: Source, recipe: ExtractionRecipe, atlas: AtlasSource) -> Signals:
-    signals = (_from_image if source.is_image else _from_table)(source, recipe, atlas)
-    if signals.kept.sum() > 1:
-        kept = signals.series[signals.kept]
-        signals.series[:, ~(np.ptp(kept, axis=0) > 0)] = np.nan
-        if not usable(signals.series)[1].any():
-            raise DataError(
-                f"{source.file.path}: no region has a signal; each is constant, NaN"
-                + (", or outside the mask or the field of view." if source.is_image else " or n/a.")
-            )
-    return signals
+def read_signals(
+    source: Source, recipe: ExtractionRecipe, atlases: Sequence[AtlasSource]
+) -> list[Signals]:
+    """The run in each atlas. An image is read once for all of them."""
+    if isinstance(atlases, AtlasSource):
+        return read_signals(source, recipe, [atlases])[0]
+    if source.is_image:
+        found = _from_image(source, recipe, atlases)
+    else:
+        found = [_from_table(source, recipe, atlas) for atlas in atlases]
+    for signals in found:
+        if signals.kept.sum() > 1:
+            signals.series[:, ~(np.ptp(signals.series[signals.kept], axis=0) > 0)] = np.nan
+            if not usable(signals.series)[1].any():
+                cause = (
+                    ", or outside the mask or the field of view" if source.is_image else " or n/a"
+                )
+                raise DataError(
+                    f"{source.file.path}: no region has a signal; each is constant, NaN{cause}."
+                )
+    return found
 
 
-def _from_image(source: Source, recipe: ExtractionRecipe, atlas: AtlasSource) -> Signals:
+def _from_image(
+    source: Source, recipe: ExtractionRecipe, atlases: Sequence[AtlasSource]
+) -> list[Signals]:
     bold = Bold(source.file.path)
-    seconds = repetition_time(source.file, source.history, bold.repetition_time)
+    seconds = repetition_time(
+        source.file, source.history, getattr(recipe, "repetition_time", None), bold.repetition_time
+    )
     confounds = Confounds(source.confounds, bold.volumes) if source.confounds else None
     displacement = confounds.displacement if confounds else None
     dummies = recipe.dummy_scans
@@ -73,24 +88,26 @@ def _from_image(source: Source, recipe: ExtractionRecipe, atlas: AtlasSource) ->
             regressors |= {f"cosine{number:02}": drift for number, drift in enumerate(drifts)}
 
     kept = _kept(source, recipe, bold.volumes, dummies, displacement)
-    image = atlas.image(source.file.entities["space"])
-    parcels = parcel_means(bold, image, atlas.digest, source.mask, kept)
-    if (present := usable(parcels.series)[0]).any():
+    found = parcel_means(bold, atlases, source.file.entities["space"], source.mask, kept)
+    if (present := usable(np.hstack([parcels.series for parcels in found]))[0]).any():
         kept &= present
-    return Signals(
-        np.where(parcels.coverage >= recipe.min_coverage, parcels.series, np.nan)[dummies:],
-        kept[dummies:],
-        seconds,
-        dummies,
-        None if displacement is None else displacement[dummies:],
-        regressors,
-        parcels,
-        bold.grid.affine,
-    )
+    return [
+        Signals(
+            np.where(parcels.coverage >= recipe.min_coverage, parcels.series, np.nan)[dummies:],
+            kept[dummies:],
+            seconds,
+            dummies,
+            None if displacement is None else displacement[dummies:],
+            regressors,
+            parcels,
+            bold.grid.affine,
+        )
+        for parcels in found
+    ]
 
 
 def _from_table(source: Source, recipe: ExtractionRecipe, atlas: AtlasSource) -> Signals:
-    seconds = repetition_time(source.file, source.history)
+    seconds = repetition_time(source.file, source.history, getattr(recipe, "repetition_time", None))
     by_position = not atlas.packaged or source.names_atlas(atlas.regions)
     series = read_parcel_series(source.file.path, atlas.regions, by_position=by_position)
     if np.isnan(series).all():

@@ -11,8 +11,10 @@ from hypothesis import strategies as st
 from nilearn.interfaces.fmriprep import load_confounds_strategy
 from nilearn.maskers import NiftiLabelsMasker
 
-from bids_idgcn.connectivity.recipe import STRATEGIES
+from bids_idgcn.connectivity.recipe import STRATEGIES, ExtractionRecipe
 from bids_idgcn.core.errors import UsageError
+from bids_idgcn.extraction.atlas import load_atlas
+from bids_idgcn.extraction.signals import read_signals
 from tests.studies import AFFINE, LABELS, NAMES, SPACE, Study, bold_data, confounds_table, save
 
 
@@ -80,6 +82,22 @@ def test_without_denoising_series_are_parcel_means(study, dtype):
     assert list(study.stored("timeseries.tsv").columns) == list(NAMES.values())
     matrix = study.stored("pearsoncorrelation_desc-none_relmat.tsv").set_index("Node")
     np.testing.assert_allclose(matrix, np.corrcoef(expected.T), atol=1e-6)
+
+
+def test_overlapping_atlases_read_together_give_what_each_gives_alone(study):
+    data = bold_data()
+    data[0, 0], data[5, 5, 1, 60] = 7, np.nan
+    study.add(data=data)
+    slices = np.zeros_like(LABELS)
+    slices[2:] = [0, 5, 5, 9]
+    atlases = [load_atlas(study.atlas), load_atlas(save(study.home / "slices.nii.gz", slices))]
+    (source,), recipe = study.plan().sources, ExtractionRecipe()
+    together = read_signals(source, recipe, atlases)
+    for atlas, signals in zip(atlases, together, strict=True):
+        (alone,) = read_signals(source, recipe, [atlas])
+        np.testing.assert_allclose(signals.series, alone.series, rtol=1e-12)
+        np.testing.assert_array_equal(signals.parcels.coverage, alone.parcels.coverage)
+    np.testing.assert_allclose(together[1].series[:, 1], data[slices == 9].mean(axis=0), 1e-6)
 
 
 def test_parcel_outside_the_mask_keeps_its_column(study):
