@@ -14,6 +14,14 @@ from bids_idgcn.core.tsv import write_table
 from bids_idgcn.derivatives import group_columns as columns
 from bids_idgcn.derivatives.analyses import RECORD
 
+_MATRIX = {
+    "RelationshipMeasure": "Share of the importance by inversion; n/a if screened out",
+    "Weighted": True,
+    "Directed": False,
+    "ValidDiagonal": False,
+    "StorageFormat": "Full",
+}
+
 
 def write_tables(results: Results, folder: Path, summary: Sequence[str]) -> None:
     shared = {
@@ -32,7 +40,7 @@ def write_tables(results: Results, folder: Path, summary: Sequence[str]) -> None
             remove(folder / f"{name}.tsv")
             remove(folder / f"{name}.json")
 
-    desc, atlas = f"desc-{results.label}", f"atlas-{results.atlas.name}"
+    desc = f"desc-{results.label}"
     for method, table in results.predictions.items():
         name = desc if method == MAIN else f"methods/desc-{method.title().replace('-', '')}"
         write(f"{name}_predictions", table, columns.PREDICTIONS, Method=method)
@@ -49,24 +57,18 @@ def write_tables(results: Results, folder: Path, summary: Sequence[str]) -> None
     write(f"{desc}_exclusions", results.exclusions, columns.EXCLUSIONS)
     write(f"{desc}_differences", results.differences, columns.DIFFERENCES)
     write(f"{desc}_permutations", results.permutations, columns.PERMUTATIONS)
-    write(f"{atlas}_desc-lesion_importance", results.lesions, columns.LESIONS)
-    write(f"{atlas}_desc-participants_importance", results.explanations, columns.EXPLANATIONS)
-    write(f"{atlas}_desc-importance_stability", results.stability, columns.STABILITY)
-    if results.edges is not None:
-        out_of_fold = results.evaluation.cv != "none"
-        write(f"{atlas}_desc-edges_importance", results.edges, columns.EDGES, OutOfFold=out_of_fold)
-        write(
-            f"{atlas}_stat-importance_relmat",
-            _importance_matrix(results.edges, results.atlas),
-            {"Node": "The row's region."}
-            | {name: f"Importance of each edge to {name}." for name in results.atlas.names},
-            RelationshipMeasure="Share of the importance by inversion; n/a if screened out",
-            Weighted=True,
-            Directed=False,
-            ValidDiagonal=False,
-            StorageFormat="Full",
-            OutOfFold=out_of_fold,
-        )
+    out_of_fold = {"OutOfFold": results.evaluation.cv != "none"}
+    for maps in results.maps:
+        atlas = f"atlas-{maps.atlas.name}"
+        write(f"{atlas}_desc-lesion_importance", maps.lesions, columns.LESIONS)
+        write(f"{atlas}_desc-participants_importance", maps.explanations, columns.EXPLANATIONS)
+        write(f"{atlas}_desc-importance_stability", maps.stability, columns.STABILITY)
+        if maps.edges is not None:
+            write(f"{atlas}_desc-edges_importance", maps.edges, columns.EDGES, **out_of_fold)
+            matrix = _importance_matrix(maps.edges, maps.atlas)
+            regions = {name: f"Importance of each edge to {name}." for name in maps.atlas.names}
+            regions["Node"] = "The row's region."
+            write(f"{atlas}_stat-importance_relmat", matrix, regions, **_MATRIX, **out_of_fold)
 
 
 def _importance_matrix(edges: pd.DataFrame, atlas: Atlas) -> pd.DataFrame:

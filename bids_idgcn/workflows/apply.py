@@ -13,6 +13,7 @@ from bids_idgcn.core.settings import Settings
 from bids_idgcn.derivatives.analyses import digest
 from bids_idgcn.derivatives.identity import identities
 from bids_idgcn.evaluation.metrics import metrics_table
+from bids_idgcn.evaluation.predictions import prediction_rows, prediction_table
 from bids_idgcn.explain.ranking import explanation_table
 from bids_idgcn.models.classifier import IDGCNClassifier
 from bids_idgcn.models.cohort import Cohort
@@ -60,7 +61,7 @@ def _results(model: IDGCNClassifier, study: Study, loaded: Loaded, label: str) -
     cohort, classes = loaded.cohort, model.origin_.classes
     samples = cohort.samples
     outcome = publishing.predict_and_explain(model, cohort)
-    rows = publishing.prediction_rows(np.arange(len(cohort)), outcome)
+    rows = prediction_rows(np.arange(len(cohort)), outcome)
     seen, known = model.known_sites(cohort) != "", _known_people(model, study, cohort)
     if not seen.all():
         logger.info(
@@ -74,7 +75,7 @@ def _results(model: IDGCNClassifier, study: Study, loaded: Loaded, label: str) -
     )
     scored = rows[~known & ~np.isnan(cohort.labels)]
     seed = study.settings.running.random_seed
-    predictions = publishing.prediction_table(samples, rows, classes)
+    predictions = prediction_table(samples, rows, classes)
     return Results(
         label=label,
         title=study.title,

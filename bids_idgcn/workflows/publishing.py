@@ -4,12 +4,11 @@ import logging
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from scipy.special import expit
 
 from bids_idgcn import __version__
-from bids_idgcn.core.records import Array, Classes
+from bids_idgcn.core.records import Array
 from bids_idgcn.core.results import Results
 from bids_idgcn.core.settings import Settings
 from bids_idgcn.derivatives.analyses import AnalysisFolder
@@ -65,28 +64,6 @@ def predict_and_explain(model: IDGCNClassifier, cohort: Cohort) -> dict[str, Arr
 
 def decided(probability: Array, threshold: float) -> dict[str, Array]:
     return {"probability": probability, "predicted": probability > threshold}
-
-
-def prediction_rows(
-    rows: Array, outcome: dict[str, Array], repeat: int | None = None, fold: int | None = None
-) -> pd.DataFrame:
-    """Predictions in the form that the metrics take."""
-    columns = {name: outcome[name] for name in ("probability", "predicted")}
-    table = pd.DataFrame({"row": rows, "repeat": repeat, "fold": fold} | columns)
-    return table.astype({"repeat": "Int64", "fold": "Int64"})
-
-
-def prediction_table(samples: pd.DataFrame, rows: pd.DataFrame, classes: Classes) -> pd.DataFrame:
-    """Predictions in the form that people read."""
-    rows = rows.sort_values(["row", "repeat"], ignore_index=True)
-    who = samples.iloc[rows["row"]].reset_index(drop=True)
-    return who[["participant_id", "session_id", "site"]].assign(
-        repeat=rows["repeat"],
-        fold=rows["fold"],
-        label=who["label"].map(dict(enumerate(classes))),
-        probability=rows["probability"],
-        prediction=np.array(classes)[rows["predicted"].to_numpy(int)],
-    )
 
 
 def publish(results: Results, folder: Path) -> None:

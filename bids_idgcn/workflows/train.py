@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bids_idgcn.core.results import MAIN, AtlasMaps, EvaluationSummary, Results
+from bids_idgcn.core.results import MAIN, EvaluationSummary, Results
 from bids_idgcn.core.settings import Settings
 from bids_idgcn.evaluation.confounding import assess_confounding
 from bids_idgcn.evaluation.metrics import differences_table, headline_scope, metrics_table
+from bids_idgcn.evaluation.predictions import prediction_rows, prediction_table
 from bids_idgcn.evaluation.splits import (
     Split,
     check_folds,
@@ -17,12 +18,13 @@ from bids_idgcn.evaluation.splits import (
     fold_splits,
     half_splits,
 )
+from bids_idgcn.evaluation.validation import Validation
+from bids_idgcn.explain.maps import atlas_maps
 from bids_idgcn.explain.ranking import explanation_table
 from bids_idgcn.models.classifier import OVERRIDES, IDGCNClassifier
 from bids_idgcn.phenotypes.folds_file import read_folds
 from bids_idgcn.workflows import publishing
 from bids_idgcn.workflows.cohort import Loaded, Study
-from bids_idgcn.workflows.gather import Gathered
 from bids_idgcn.workflows.outcomes import Work, list_tasks
 
 logger = logging.getLogger(__name__)
@@ -52,7 +54,8 @@ def run(settings: Settings) -> None:
         return
 
     model = work.final_model()
-    results = _results(study, loaded, Gathered(work), model, folder.path.name)
+    done = Validation(cohort, tasks, lambda t: work.store.load(t.name), classifier.random_state)
+    results = _results(study, loaded, done, model, folder.path.name)
     folder.confirm(record)
     model.save(folder.path / "model")
     publishing.publish(results, folder.path)
@@ -88,9 +91,9 @@ def _options(settings: Settings) -> dict[str, Any]:
 
 
 def _results(
-    study: Study, loaded: Loaded, gathered: Gathered, model: IDGCNClassifier, label: str
+    study: Study, loaded: Loaded, done: Validation, model: IDGCNClassifier, label: str
 ) -> Results:
-    settings, everyone, labelled = study.settings, loaded.cohort, gathered.work.cohort
+    settings, everyone, labelled = study.settings, loaded.cohort, done.cohort
     classes, atlas = model.origin_.classes, everyone.atlas
     with_label = np.flatnonzero(~np.isnan(everyone.labels))
     # The final model has seen a labelled person, so it must not predict their other visits.
@@ -98,7 +101,7 @@ def _results(
     unpredicted = everyone.samples.drop(index=[*with_label, *without]).assign(
         stage="in-training", reason="Not predicted: another visit was trained on.", included=True
     )
-    held_out = gathered.predictions()
+    held_out = done.predictions()
     rows = {method: [own.assign(row=with_label[own["row"]])] for method, own in held_out.items()}
     explanations = []
     tables: dict[str, Any] = {}
@@ -110,9 +113,9 @@ def _results(
         tables |= {
             "metrics": metrics,
             "differences": differences_table(metrics),
-            "permutations": gathered.permutations(scope),
+            "permutations": done.permutations(scope),
         }
-        strongest = gathered.by_sample("edges"), gathered.by_sample("contributions")
+        strongest = done.by_sample("edges"), done.by_sample("contributions")
         explanations.append(explanation_table(atlas, labelled.samples, *strongest))
     outcome = {"probability": np.empty(0), "predicted": np.empty(0, dtype=bool)}
     if len(without):
@@ -121,7 +124,7 @@ def _results(
         explanations.append(
             explanation_table(atlas, new.samples, outcome["edges"], outcome["contributions"])
         )
-    rows.setdefault(MAIN, []).append(publishing.prediction_rows(without, outcome))
+    rows.setdefault(MAIN, []).append(prediction_rows(without, outcome))
     return Results(
         label=label,
         title=study.title,
@@ -132,29 +135,23 @@ def _results(
         model=model.describe(),
         evaluation=EvaluationSummary(
             cv=settings.evaluation.cv,
-            folds=len(gathered.first_repeat),
-            repeats=len({task.split.repeat for task in gathered.folds}),
+            folds=len(done.first_repeat),
+            repeats=len({task.split.repeat for task in done.select("fold")}),
             folds_file=settings.evaluation.folds_file is not None,
             families=bool(settings.phenotypes.family_column),
             permutations=settings.evaluation.permutations,
             scope=scope,
         ),
-        caveats=(*loaded.doubts, *gathered.doubts()),
+        caveats=(*loaded.doubts, *done.caveats()),
         samples=everyone.samples,
         exclusions=loaded.with_exclusions(unpredicted.to_dict("records")).exclusions,
         predictions={
-            method: publishing.prediction_table(everyone.samples, pd.concat(own), classes)
+            method: prediction_table(everyone.samples, pd.concat(own), classes)
             for method, own in rows.items()
         },
         confounding=assess_confounding(labelled.samples, headline),
         maps=(
-            AtlasMaps(
-                atlas=atlas,
-                edges=gathered.edges(),
-                stability=gathered.stability(),
-                lesions=gathered.lesions() if held_out else None,
-                explanations=pd.concat(explanations, ignore_index=True) if explanations else None,
-            ),
+            atlas_maps(done, pd.concat(explanations, ignore_index=True) if explanations else None),
         ),
         **tables,
     )
