@@ -76,6 +76,7 @@ class ModelSummary:
     ``packaged`` is the model's name if it came with the package, and ``started_from`` the name or
     folder name of the model that it was adapted from. ``covariates`` were taken out of its score.
     ``couplings`` gives, for each atlas's name, the coupling that the inner folds chose.
+    ``credits`` are the sentences of credit and terms that the model carries.
     """
 
     preset: str
@@ -89,11 +90,15 @@ class ModelSummary:
     started_from: str | None = None
     covariates: tuple[str, ...] = ()
     couplings: dict[str, str] = field(default_factory=dict)
+    credits: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
 class EvaluationSummary:
-    """How the scores were made. ``scope`` is the scope of the metrics that is the headline."""
+    """How the scores were made. ``scope`` is the scope of the metrics that is the headline.
+
+    ``families`` says that some family has two people or more.
+    """
 
     cv: str = "none"
     folds: int = 0
@@ -161,6 +166,8 @@ class Results:
         Sentences on what limits the result, such as runs that were prepared differently.
     credits : tuple of str
         What the datasets' descriptions ask to be acknowledged, word for word.
+    regressors : tuple of str
+        The names of what was regressed out of any run, here or by an earlier tool.
     max_mean_fd, where
         The motion limit in mm, and the ``--where`` conditions as typed, that chose the people.
     samples : DataFrame
@@ -211,6 +218,7 @@ class Results:
     evaluation: EvaluationSummary
     caveats: tuple[str, ...] = ()
     credits: tuple[str, ...] = ()
+    regressors: tuple[str, ...] = ()
     max_mean_fd: float | None = None
     where: tuple[str, ...] = ()
     samples: pd.DataFrame
