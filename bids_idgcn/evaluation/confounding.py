@@ -19,7 +19,7 @@ def assess_confounding(samples: pd.DataFrame, headline: pd.DataFrame | None) -> 
     site = pd.factorize(samples["site"])[0]
     counts = np.array([np.bincount(site, weights * (label == value)) for value in (0, 1)])
     share = counts[1] / counts.sum(axis=0)
-    site_auc = ratio(*ordered_pairs(label, share[site], weights[None])).item()
+    site_auc = ratio(*ordered_pairs(label, share[site], weights[:, None])).item()
     reasons = []
     if site_auc >= TELLING_AUC and chi2_contingency(counts).pvalue < SITE_ALPHA:
         reasons.append(

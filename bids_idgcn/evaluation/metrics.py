@@ -28,6 +28,40 @@ class Estimate(NamedTuple):
     p: float = np.nan
 
 
+class Scored(NamedTuple):
+    """Predictions as arrays, beside their labels."""
+
+    row: Array
+    repeat: Array
+    label: Array
+    probability: Array
+    predicted: Array
+
+    @classmethod
+    def of(cls, samples: pd.DataFrame, predictions: pd.DataFrame) -> "Scored":
+        row, repeat = (
+            predictions["row"].to_numpy(int),
+            predictions["repeat"].fillna(0).to_numpy(int),
+        )
+        outcomes = (predictions[name].to_numpy(float) for name in ("probability", "predicted"))
+        return cls(row, repeat, samples["label"].to_numpy()[row], *outcomes)
+
+    def take(self, which: Array) -> "Scored":
+        return Scored(*(column[which] for column in self))
+
+    @property
+    def repeats(self) -> list["Scored"]:
+        return [self.take(self.repeat == repeat) for repeat in np.unique(self.repeat)]
+
+    def scores(self, weights: Array, sites: Array | None = None) -> dict[str, Array]:
+        own = weights[self.row]
+        found = scores(self.label, self.probability, self.predicted, own)
+        if sites is not None:
+            site = sites[self.row]
+            found["within_site_auc"] = within_site_auc(self.label, self.probability, site, own)
+        return found
+
+
 def metrics_table(
     samples: pd.DataFrame, predictions: Mapping[str, pd.DataFrame], seed: int
 ) -> pd.DataFrame:
@@ -50,11 +84,11 @@ def headline_scope(metrics: pd.DataFrame, cv: str) -> str:
 
 
 def point_scores(samples: pd.DataFrame, predictions: pd.DataFrame, scope: str) -> dict[str, float]:
-    """The scores in the headline scope, without intervals."""
-    weights = person_weights(samples["participant_id"])[None]
+    """The headline metrics in the headline scope, without intervals."""
+    scored, weights = Scored.of(samples, predictions), person_weights(samples["participant_id"])
     groups = predictions.groupby(["repeat", "fold"] if scope == "fold-mean" else "repeat")
-    each = pd.DataFrame([_score(samples, group, weights) for _, group in groups]).map(np.mean)
-    return each.mean().to_dict()
+    each = [scored.take(own).scores(weights[:, None]) for own in groups.indices.values()]
+    return {name: float(np.mean([own[name] for own in each])) for name in HEADLINE_METRICS}
 
 
 def differences_table(metrics: pd.DataFrame) -> pd.DataFrame:
@@ -91,42 +125,35 @@ def _resampled_weights(samples: pd.DataFrame, seed: int) -> Array:
     chances = np.full(len(names), 1 / len(names))
     draws = np.random.default_rng(seed).multinomial(len(names), chances, size=RESAMPLES)
     draws = np.vstack([np.ones(len(names)), draws])
-    return draws[:, family] * person_weights(samples["participant_id"])
-
-
-def _score(
-    samples: pd.DataFrame, predictions: pd.DataFrame, weights: Array, by_site: bool = False
-) -> dict[str, Array]:
-    rows, probability = predictions["row"].to_numpy(), predictions["probability"].to_numpy()
-    label, weights = samples["label"].to_numpy()[rows], weights[:, rows]
-    found = scores(label, probability, predictions["predicted"].to_numpy(), weights)
-    if by_site:
-        sites = samples["site"].to_numpy(str)[rows]
-        found["within_site_auc"] = within_site_auc(label, probability, sites, weights)
-    return found
+    return np.ascontiguousarray(
+        draws.T[family] * person_weights(samples["participant_id"])[:, None]
+    )
 
 
 def _rows(
     samples: pd.DataFrame, predictions: pd.DataFrame, weights: Array
 ) -> Iterator[dict[str, Any]]:
-    def described(part: pd.DataFrame, scope: str, **where: Any) -> list[dict[str, Any]]:
+    scored = Scored.of(samples, predictions)
+    person, site = (pd.factorize(samples[name])[0] for name in ("participant_id", "site"))
+
+    def described(part: Scored, scope: str, **where: Any) -> list[dict[str, Any]]:
         repeats = [
-            _score(samples, own, weights, by_site=scope == "overall")
-            for _, own in part.groupby("repeat", dropna=False)
+            own.scores(weights, site if scope == "overall" else None) for own in part.repeats
         ]
-        people = samples["participant_id"].iloc[part["row"]].nunique()
+        where |= {"scope": scope, "n": len(np.unique(person[part.row]))}
         return [
-            {"scope": scope, **where, "n": people, "metric": metric}
+            where
+            | {"metric": metric}
             | _bootstrapped(np.mean([own[metric] for own in repeats], axis=0), metric)._asdict()
             for metric in repeats[0]
         ]
 
-    overall = described(predictions, "overall")
+    overall = described(scored, "overall")
     yield from overall
     by_fold = [
         row
-        for (repeat, fold), part in predictions.groupby(["repeat", "fold"])
-        for row in described(part, "fold", repeat=repeat, fold=fold)
+        for (repeat, fold), own in predictions.groupby(["repeat", "fold"]).indices.items()
+        for row in described(scored.take(own), "fold", repeat=repeat, fold=fold)
     ]
     if by_fold:
         folds = predictions.groupby("repeat")["fold"].nunique().mean()
@@ -134,8 +161,8 @@ def _rows(
             bounded = Estimate(*np.clip(corrected_mean(values, folds), 0, 1))._asdict()
             yield {"scope": "fold-mean", "n": overall[0]["n"], "metric": metric} | bounded
     yield from by_fold
-    for site, part in predictions.groupby(samples["site"].to_numpy(str)[predictions["row"]]):
-        yield from described(part, "site", site=site)
+    for name, own in predictions.groupby(samples["site"].to_numpy(str)[scored.row]).indices.items():
+        yield from described(scored.take(own), "site", site=name)
 
 
 def _bootstrapped(values: Array, metric: str) -> Estimate:

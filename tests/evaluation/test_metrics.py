@@ -28,7 +28,7 @@ def test_weighted_scores_equal_scikit_learns():
     label, weights = random.integers(2, size=200), random.random(200)
     probability = np.round((label + 2 * random.random(200)) / 3, 1)  # with ties
     called, weighted = probability > 0.4, {"sample_weight": weights}
-    found = scores(label, probability, called, weights[None])
+    found = scores(label, probability, called, weights[:, None])
     expected = {
         "auc": reference.roc_auc_score(label, probability, **weighted),
         "brier": reference.brier_score_loss(label, probability, **weighted),
@@ -43,7 +43,7 @@ def test_weighted_scores_equal_scikit_learns():
 def test_calibration_error_is_the_mean_gap_over_bins():
     probability = np.array([0.25] * 4 + [0.95] * 4)
     label = np.array([1, 0, 0, 0, 1, 1, 0, 0])
-    found = scores(label, probability, label, np.ones((1, 8)))["calibration_error"]
+    found = scores(label, probability, label, np.ones((8, 1)))["calibration_error"]
     assert found == pytest.approx(0.45 / 2)
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from bids_idgcn.core.errors import DataError
 from bids_idgcn.core.settings import EvaluationSettings
-from bids_idgcn.evaluation.permutations import p_values, shuffle_labels
+from bids_idgcn.evaluation.permutations import p_values, shuffle_labels, shuffles
 from bids_idgcn.evaluation.splits import check_folds, fold_splits, half_splits
 from tests.cohorts import make_samples
 
@@ -75,3 +75,18 @@ def test_discordant_siblings_are_shuffled_too():
 
 def test_p_counts_the_real_outcome_and_ties():
     assert p_values(np.array([5, 2, 0.0]), np.array([1, 2, 3.0])).tolist() == [0.25, 0.75, 1]
+
+
+def test_families_trade_labels_as_wholes_whatever_the_order_of_the_rows():
+    samples = tangled(0).assign(site="one")
+    anywhere = np.zeros(len(samples), int)
+
+    def make_ups(labels):
+        people = samples.assign(label=labels).groupby(["family", "participant_id"])["label"]
+        return sorted(map(sorted, people.agg(tuple).groupby("family").agg(list)))
+
+    for shuffled in shuffles(samples, anywhere, 0, 5):
+        assert make_ups(shuffled) == make_ups(samples["label"])
+        assert (shuffled != samples["label"]).mean() > 0.2
+    forwards, backwards = (shuffle_labels(own, anywhere, 0) for own in (samples, samples[::-1]))
+    np.testing.assert_array_equal(forwards, backwards[::-1])
