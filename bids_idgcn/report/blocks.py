@@ -1,28 +1,34 @@
-"""What a section of the group report is made of: paragraphs, tables and pictures."""
+"""What a section of a page is made of: paragraphs, tables and pictures."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice, repeat
 from typing import Any, ClassVar, NamedTuple
 
-import pandas as pd
-
-from bids_idgcn.report.lookup import Estimate
-from bids_idgcn.report.wording import interval, number
+from bids_idgcn.report.text.wording import Estimate, number, text
 
 MOST_ROWS = 300  # keeps the page small; the TSV files hold every row
 
 
-class Cell(NamedTuple):
-    """``key`` is what the cell sorts by, and ``detail`` is set smaller, beside the text."""
-
-    text: str
-    key: float | None = None
-    detail: str = ""
-
-
 class Column(NamedTuple):
+    """Numbers in the format ``spec``, or else text. ``details`` are set smaller, below them."""
+
     title: str
-    numeric: bool = True
+    values: Any
+    spec: str = ""
+    details: Any = None
+
+    def cells(self, count: int) -> list[tuple[Any, str, str]]:
+        details = repeat("") if self.details is None else self.details
+        return [
+            (value, number(value, self.spec) if self.spec else text(value), detail)
+            for value, detail in islice(zip(self.values, details, strict=False), count)
+        ]
+
+
+def estimated(title: str, estimates: Sequence[Estimate], spec: str = ".2f") -> Column:
+    bounds = [estimate.bounds(spec) for estimate in estimates]
+    return Column(title, [estimate.value for estimate in estimates], spec, bounds)
 
 
 @dataclass(frozen=True)
@@ -37,16 +43,22 @@ class Paragraph:
 
 @dataclass(frozen=True)
 class Table:
-    """A sortable table also scrolls, and prints only its first rows."""
+    """A sortable table scrolls, and prints only its first rows. A ``total`` is the last row."""
 
     kind: ClassVar[str] = "table"
     name: str
     title: str
     caption: str
     columns: Sequence[Column]
-    rows: Sequence[Sequence[Cell]]
-    total: Sequence[Cell] = ()
+    total: bool = False
     sortable: bool = False
+
+    def __len__(self) -> int:
+        return len(self.columns[0].values)
+
+    @property
+    def rows(self) -> list[tuple]:
+        return list(zip(*(column.cells(MOST_ROWS) for column in self.columns), strict=True))
 
 
 @dataclass(frozen=True)
@@ -67,25 +79,3 @@ class Section(NamedTuple):
     name: str
     title: str
     blocks: Sequence[Block]
-
-
-def numeric(value: Any, spec: str = ".2f") -> Cell:
-    return Cell(number(value, spec), None if pd.isna(value) else float(value))
-
-
-def estimated(estimate: Estimate, spec: str = ".2f") -> Cell:
-    cell = numeric(estimate.value, spec)
-    return cell._replace(detail=interval(estimate.low, estimate.high, spec))
-
-
-def words(*titles: str) -> list[Column]:
-    return [Column(title, numeric=False) for title in titles]
-
-
-def figures(*titles: str) -> list[Column]:
-    return [Column(title) for title in titles]
-
-
-def shown_of(total: int, most: int = MOST_ROWS) -> str:
-    """A sentence for the caption of a table that was cut short."""
-    return f" These are the first {most:,} of {total:,} rows." if total > most else ""

@@ -1,42 +1,16 @@
 """Single facts read from the tables of an analysis, any of which may be absent."""
 
-from math import isnan, nan
-from typing import NamedTuple
+from math import nan
 
 import pandas as pd
 
-from bids_idgcn.core.results import MAIN, METHOD_NAMES, Results
-from bids_idgcn.report.wording import interval, number
+from bids_idgcn.core.results import MAIN, METHOD_NAMES, AtlasMaps, Results
+from bids_idgcn.report.text.wording import Estimate
 
 CHANCE = 0.5
 SIGNIFICANCE = 0.05
 HANDFUL = 20  # up to this many new people, a table says more than a figure
 _POOLED = ("within_site_auc", "calibration_error")  # small folds inflate the calibration error
-
-
-class Estimate(NamedTuple):
-    """A value and its 95% confidence interval."""
-
-    value: float = nan
-    low: float = nan
-    high: float = nan
-
-    @property
-    def known(self) -> bool:
-        return not isnan(self.value)
-
-    @property
-    def bounded(self) -> bool:
-        return not (isnan(self.low) or isnan(self.high))
-
-    def describe(self, spec: str = ".2f") -> str:
-        bounds = interval(self.low, self.high, spec)
-        return number(self.value, spec) + (f" (95% CI {bounds})" if bounds else "")
-
-
-def present(table: pd.DataFrame | None) -> pd.DataFrame | None:
-    """The table, unless it has no rows."""
-    return None if table is None or table.empty else table
 
 
 def select(table: pd.DataFrame | None, **values: object) -> pd.DataFrame:
@@ -46,6 +20,11 @@ def select(table: pd.DataFrame | None, **values: object) -> pd.DataFrame:
     for column, value in values.items():
         table = table[table[column] == value]
     return table
+
+
+def known(table: pd.DataFrame | None, column: str) -> pd.DataFrame:
+    """The rows that have a value in this column."""
+    return pd.DataFrame() if table is None or column not in table else table.dropna(subset=column)
 
 
 def method_name(method: str) -> str:
@@ -58,14 +37,10 @@ def scored_methods(results: Results) -> list[str]:
     return [m for m in METHOD_NAMES if m in found] + [m for m in found if m not in METHOD_NAMES]
 
 
-def headline_scope(results: Results) -> str:
-    return str(results.evaluation.scope or "overall")
-
-
 def score(results: Results, metric: str, method: str = MAIN) -> Estimate:
     """A metric in the headline's scope, or pooled where only that makes sense."""
     rows = select(results.metrics, metric=metric, method=method)
-    for scope in ("overall" if metric in _POOLED else headline_scope(results), "overall"):
+    for scope in ("overall" if metric in _POOLED else results.evaluation.scope, "overall"):
         found = _estimate(select(rows, scope=scope), "value")
         if found.known:
             return found
@@ -85,9 +60,9 @@ def difference(results: Results, method: str, metric: str = "auc") -> tuple[Esti
     return _estimate(rows, "difference"), nan if rows.empty else float(rows["p"].mean())
 
 
-def split_half(results: Results, kind: str, labels: str) -> Estimate:
+def split_half(maps: AtlasMaps, kind: str, labels: str) -> Estimate:
     """A map's mean correlation between disjoint halves, with its range over the splits."""
-    rows = select(results.stability, map=kind, labels=labels)
+    rows = select(maps.stability, map=kind, labels=labels)
     if rows.empty:
         return Estimate()
     return Estimate(*rows[["r", "r_min", "r_max"]].astype(float).mean())
@@ -125,9 +100,7 @@ def people(rows: pd.DataFrame) -> int:
 
 def left_out(results: Results) -> int:
     """The number of participants of whom no visit was included."""
-    excluded = select(results.exclusions)
-    if excluded.empty:
-        return 0
+    excluded = results.exclusions
     return people(excluded[~excluded["participant_id"].isin(results.samples["participant_id"])])
 
 

@@ -5,17 +5,13 @@ Workers draw it for every run, so it does without matplotlib: two small pictures
 
 import base64
 import io
-from functools import cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bids_idgcn.connectivity.recipe import ExtractionRecipe
 from bids_idgcn.connectivity.run_quality import Quality
 from bids_idgcn.core.records import Array, Atlas, Run
-
-if TYPE_CHECKING:
-    from jinja2 import Template
+from bids_idgcn.report.rendering import render
 
 _SLICES = 5
 _PIXELS_PER_MM = 1.0
@@ -27,8 +23,8 @@ _MISSING = (120, 120, 120)
 
 def participant_page(participant_id: str, sections: list[str], synthetic: bool) -> str:
     """One offline page from the sections that `run_section` drew."""
-    return _template("quality_page.html").render(
-        participant_id=participant_id, sections=sections, synthetic=synthetic
+    return render(
+        "quality_page.html", participant_id=participant_id, sections=sections, synthetic=synthetic
     )
 
 
@@ -49,7 +45,8 @@ def run_section(
 ) -> str:
     """One run's figures as HTML. ``regions`` numbers the voxels of ``mean_image`` from 1."""
     motion = None if displacement is None else np.nan_to_num(displacement).round(3).tolist()
-    return _template("quality_run.html").render(
+    return render(
+        "quality_run.html",
         run=run,
         quality=quality,
         recipe=recipe,
@@ -61,20 +58,6 @@ def run_section(
         censored=np.flatnonzero(~kept).tolist(),
         matrix=None if correlation is None else _png(_colours(correlation)),
     )
-
-
-@cache
-def _template(name: str) -> "Template":
-    import jinja2
-
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("bids_idgcn.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return environment.get_template(name)
 
 
 def _overlay(mean_image: Array, regions: Array, affine: Array) -> Array:

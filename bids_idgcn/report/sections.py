@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 
 from bids_idgcn.core.results import Results
-from bids_idgcn.report import cohort_tables, edge_tables, lookup, score_tables
+from bids_idgcn.report import lookup
 from bids_idgcn.report.blocks import Block, Paragraph, Picture, Section
 from bids_idgcn.report.summary import at_chance
-from bids_idgcn.report.wording import count, in_words, number
+from bids_idgcn.report.tables import cohort_tables, edge_tables, score_tables
+from bids_idgcn.report.text.wording import count, in_words, number
 
 _Blocks = list[Block | None]
 
@@ -14,26 +15,16 @@ _Blocks = list[Block | None]
 def sections(results: Results, pictures: Mapping[str, Picture]) -> list[Section]:
     """Everything between the summary and the methods, without the sections that are empty."""
     predictions = _predictions(results, pictures)
+    scores = score_tables.metrics(results), score_tables.permutations(results)
+    comparison = score_tables.comparison(results)
     plan: list[tuple[str, str, _Blocks]] = [
         ("predicted", "Predictions", predictions if results.applied else []),
         ("participants", "Participants", _participants(results)),
-        (
-            "performance",
-            "Performance",
-            [
-                pictures.get("roc"),
-                score_tables.metrics(results),
-                score_tables.permutations(results),
-            ],
-        ),
+        ("performance", "Performance", [pictures.get("roc"), *scores]),
         ("sites", "Results by site", [pictures.get("sites"), score_tables.sites(results)]),
-        (
-            "compared",
-            "Methods compared",
-            [pictures.get("methods"), score_tables.comparison(results)],
-        ),
+        ("compared", "Methods compared", [pictures.get("methods"), comparison]),
         ("edges", "Edges", _edges(results, pictures)),
-        ("lesions", "Lesions", [pictures.get("lesions"), edge_tables.lesions(results)]),
+        ("lesions", "Lesions", [pictures.get("lesions"), edge_tables.lesions(results.maps[0])]),
         ("motion", "Motion", [pictures.get("motion")]),
         ("unlabelled", "Unlabelled participants", [] if results.applied else predictions),
     ]
@@ -65,12 +56,8 @@ def _predictions(results: Results, pictures: Mapping[str, Picture]) -> _Blocks:
     if table is None:
         return []
     model = results.model
-    trained = "The model was trained"
-    if model.participants:
-        trained += f" on {count(model.participants, 'participant')}"
-    sites = [str(site) for site in model.sites or ()]
-    if sites:
-        trained += f" from {in_words(sites) if len(sites) < 4 else count(len(sites), 'site')}"
+    sites = in_words(model.sites) if len(model.sites) < 4 else count(len(model.sites), "site")
+    trained = f"The model was trained on {count(model.participants, 'participant')} from {sites}"
     return [
         Paragraph(
             f"{trained}. It predicts {results.classes.positive} above a probability of "
@@ -85,14 +72,14 @@ def _predictions(results: Results, pictures: Mapping[str, Picture]) -> _Blocks:
 
 
 def _edges(results: Results, pictures: Mapping[str, Picture]) -> _Blocks:
-    table = edge_tables.edges(results)
-    if table is None:
+    maps = results.maps[0]
+    if lookup.known(maps.edges, "importance").empty:
         return []
     opening = (
         "An edge is the connection between two regions. Its importance says how much the model "
         "relies on it, which is not proof that the groups differ there."
     )
-    if dropped := int(lookup.flag(lookup.select(results.edges), "screened_out").sum()):
+    if dropped := int(lookup.flag(lookup.select(maps.edges), "screened_out").sum()):
         opening += (
             f" Screening dropped {count(dropped, 'edge')} before the network saw them: their "
             "importance is unknown, not zero."
@@ -102,9 +89,9 @@ def _edges(results: Results, pictures: Mapping[str, Picture]) -> _Blocks:
         Paragraph(caution, warning=True) if at_chance(results) else None,
         Paragraph(opening),
         pictures.get("edges"),
-        edge_tables.stability(results),
+        edge_tables.stability(maps),
         pictures.get("matrix"),
-        table,
-        Paragraph("Every edge is in", f"atlas-{results.atlas.name}_desc-edges_importance.tsv"),
+        edge_tables.edges(maps, results.classes),
+        Paragraph("Every edge is in", f"atlas-{maps.atlas.name}_desc-edges_importance.tsv"),
         pictures.get("haufe"),
     ]

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from bids_idgcn.core.results import Results
+from bids_idgcn.core.results import AtlasMaps, Results
 from bids_idgcn.report import lookup
-from bids_idgcn.report.lookup import CHANCE, SIGNIFICANCE, Estimate, flag, people
-from bids_idgcn.report.wording import count, in_words, number, p_clause
+from bids_idgcn.report.lookup import CHANCE, SIGNIFICANCE, flag, people
+from bids_idgcn.report.text.wording import Estimate, count, in_words, number, p_clause
 
 NOT_A_DIAGNOSIS = (
     "This is a research tool, not a diagnosis. "
@@ -56,7 +56,7 @@ def findings(results: Results) -> list[Finding]:
         *(_against(results, method) for method in _REFERENCES),
         _within_sites(results),
         _permutation(results),
-        _stability(results),
+        _stability(results.maps[0]),
     ]
     return [finding for finding in found if finding]
 
@@ -142,7 +142,7 @@ def _chance(results: Results, auc: Estimate) -> Finding | None:
         text = "The result cannot be told from chance: its confidence interval includes 0.5."
     else:
         return None
-    if lookup.present(results.edges) is not None:
+    if results.maps[0].edges is not None:
         text += " Do not interpret the edges and regions."
     return Finding(text, warning=True)
 
@@ -227,8 +227,8 @@ def _within_sites(results: Results) -> Finding | None:
     return Finding(f"{text}.", warning=within.high <= CHANCE)
 
 
-def _stability(results: Results) -> Finding | None:
-    real, shuffled = (lookup.split_half(results, "importance", k) for k in ("real", "shuffled"))
+def _stability(maps: AtlasMaps) -> Finding | None:
+    real, shuffled = (lookup.split_half(maps, "importance", k) for k in ("real", "shuffled"))
     if not real.known:
         return None
     text = f"Edge maps from two separate halves of the cohort correlate at r = {number(real.value)}"

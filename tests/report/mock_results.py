@@ -1,5 +1,7 @@
 """Results of any shape, made up without training anything."""
 
+from dataclasses import fields, replace
+
 import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
@@ -200,3 +202,15 @@ def _edges(rng, atlas):
             "p_corrected": rng.uniform(size=len(order)),
         }
     )
+
+
+def changed(results, **changes):
+    """Results with other fields, of theirs or of their maps. A record's changes come as a dict."""
+    of_maps = {f.name: changes.pop(f.name) for f in fields(AtlasMaps) if f.name in changes}
+    for name in {"model", "evaluation"} & set(changes):
+        record, new = getattr(results, name), changes[name]
+        if recipe := {key: value for key, value in new.items() if not hasattr(record, key)}:
+            new = {"recipe": replace(record.recipe, **recipe)}
+        changes[name] = replace(record, **new)
+    maps = tuple(replace(own, **of_maps) for own in results.maps)
+    return replace(results, maps=maps, **changes)

@@ -31,7 +31,7 @@ def folder(tmp_path_factory):
         region_name="7Networks_RH_SalVentAttn_TempOccPar_and_more",
         classes=Classes("{healthy} & well", "<b>Attention-deficit/hyperactivity disorder</b>"),
     )
-    results.edges.loc[3, "effect_size"] = np.nan
+    results.maps[0].edges.loc[3, "effect_size"] = np.nan
     results.exclusions.loc[0, "reason"] = MARKUP
     folder = tmp_path_factory.mktemp("report")
     write_report(replace(results, title=MARKUP, synthetic=True), folder)

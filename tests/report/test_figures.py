@@ -2,37 +2,30 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from matplotlib.figure import Figure
-from nilearn.plotting.glass_brain import plot_brain_schematics
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import roc_auc_score
 
 from bids_idgcn.core.records import Classes
 from bids_idgcn.core.results import MAIN
-from bids_idgcn.report import brain_figures, canvas, cohort_figures, curves, lookup, score_figures
-from bids_idgcn.report.glass_brain import VIEWS, outline
+from bids_idgcn.report import lookup
+from bids_idgcn.report.figures import brain_figures, canvas, cohort_figures, score_figures
 from tests.report.mock_results import mock_results
 
 
-@pytest.fixture
-def outcomes():
-    rng = np.random.default_rng(0)
-    probability = rng.uniform(size=300).round(2)
-    return rng.uniform(size=300) < probability, probability, rng.uniform(0.2, 1, 300)
+def test_the_area_under_the_roc_curve_is_the_auc():
+    results = mock_results()
+    rows = results.predictions[MAIN]
+    (line,) = (
+        x for x in score_figures.roc(results).figure.axes[0].lines if x.get_label() == "ID-GCN"
+    )
+    expected = roc_auc_score(rows["label"] == "ASD", rows["probability"])
+    assert np.trapezoid(line.get_ydata(), line.get_xdata()) == pytest.approx(expected)
 
 
-def test_the_area_under_the_roc_curve_is_scikit_learns(outcomes):
-    case, probability, weight = outcomes
-    false, true = curves.roc(*outcomes)
-    expected = roc_auc_score(case, probability, sample_weight=weight)
-    assert np.trapezoid(true, false) == pytest.approx(expected)
-
-
-def test_the_calibration_curve_is_scikit_learns(outcomes):
-    case, probability, _ = outcomes
-    observed, predicted = calibration_curve(case, probability, n_bins=7, strategy="quantile")
-    found = curves.calibration(case, probability, np.ones(len(case)), 7)
-    np.testing.assert_allclose(found, [predicted, observed])
+def test_the_calibration_curve_is_scikit_learns():
+    rows = lookup.scored_predictions(mock_results())
+    expected = calibration_curve(rows["case"], rows["probability"], n_bins=7, strategy="quantile")
+    np.testing.assert_allclose(score_figures.calibration(rows, 7), expected[::-1])
 
 
 def test_curves_count_each_person_once_and_only_out_of_fold():
@@ -44,25 +37,14 @@ def test_curves_count_each_person_once_and_only_out_of_fold():
     assert weights.tolist() == [1] * 8
 
 
-@pytest.mark.parametrize(("view", "direction"), list(zip(VIEWS, "xyz", strict=True)))
-def test_outlines_lie_where_nilearn_draws_them(view, direction):
-    axes = Figure().subplots()
-    plot_brain_schematics(axes, direction)
-    expected = [
-        (patch.get_transform() - axes.transData).transform(patch.get_path().vertices)
-        for patch in axes.patches
-    ]
-    np.testing.assert_allclose(outline(view).vertices, np.concatenate(expected), atol=1e-6)
-
-
 def test_the_top_edge_joins_its_regions_and_is_widest():
     results = mock_results()
-    top = results.edges.iloc[0]
-    ends = [results.atlas.names.index(top[end]) for end in ("region_a", "region_b")]
-    from_behind = brain_figures.edges(results).figure.axes[0].collections[1]
-    widest = np.argmax(from_behind.get_linewidths())
-    expected = results.atlas.centroids[ends][:, [0, 2]]
-    np.testing.assert_allclose(from_behind.get_segments()[widest], expected)
+    top = results.maps[0].edges.iloc[0]
+    ends = [results.maps[0].atlas.names.index(top[end]) for end in ("region_a", "region_b")]
+    from_behind = brain_figures.edges(results).figure.axes[2]
+    widest = max(from_behind.lines, key=lambda line: line.get_linewidth())
+    expected = results.maps[0].atlas.centroids[ends][:, [0, 2]]
+    np.testing.assert_allclose(np.sort(widest.get_xydata(), axis=0), np.sort(expected, axis=0))
 
 
 def test_the_matrix_holds_each_edge_under_its_regions_names():
@@ -70,7 +52,7 @@ def test_the_matrix_holds_each_edge_under_its_regions_names():
     axes = brain_figures.matrix(results).figure.axes[0]
     names = [label.get_text().split(" · ")[0] for label in axes.get_yticklabels()]
     cells = axes.collections[0].get_array().filled(np.nan)
-    edges = results.edges
+    edges = results.maps[0].edges
     found = cells[edges["region_a"].map(names.index), edges["region_b"].map(names.index)]
     np.testing.assert_allclose(found, 100 * edges["importance"])
 

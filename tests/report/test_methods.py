@@ -1,11 +1,10 @@
 import re
-from dataclasses import replace
 
 import pytest
 
 from bids_idgcn.core.records import Processing
-from bids_idgcn.report.methods import describe
-from tests.report.mock_results import mock_results
+from bids_idgcn.report.text.methods import describe
+from tests.report.mock_results import changed, mock_results
 
 
 @pytest.fixture(scope="module")
@@ -14,9 +13,7 @@ def results():
 
 
 def text(results, **changes):
-    for field in ("model", "evaluation"):
-        changes[field] = {**getattr(results, field), **changes.get(field, {})}
-    return " ".join(describe(replace(results, **changes)).paragraphs)
+    return " ".join(describe(changed(results, **changes)).paragraphs)
 
 
 @pytest.mark.parametrize(
@@ -49,7 +46,7 @@ def test_steps_that_did_not_run_are_not_described(results):
         results,
         model={"dynamic_features": 0, "screening": "effect"},
         evaluation={"permutations": 0},
-        edges=results.edges.drop(columns="p_corrected"),
+        edges=results.maps[0].edges.drop(columns="p_corrected"),
         lesions=None,
         samples=results.samples.assign(mean_fd=float("nan")),
     )
@@ -63,4 +60,4 @@ def test_the_references_are_exactly_the_works_cited(applied):
     methods = describe(mock_results(participants=30, applied=applied))
     cited = set(re.findall(r"(?:\(|; )([A-Z][\w .]+, \d{4})\)", " ".join(methods.paragraphs)))
     assert len(cited) > 2
-    assert cited == {str(reference) for reference in methods.references}
+    assert cited == {reference[0] for reference in methods.references}

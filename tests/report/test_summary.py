@@ -1,11 +1,9 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 from bids_idgcn.core.results import MAIN, Confounding
 from bids_idgcn.report.summary import findings, headline
-from tests.report.mock_results import mock_results
+from tests.report.mock_results import changed, mock_results
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +23,7 @@ def with_score(results, metric, scope, *values):
     metrics = results.metrics.copy()
     rows = (metrics[["method", "metric", "scope"]] == [MAIN, metric, scope]).all(axis=1)
     metrics.loc[rows, ["value", "ci_low", "ci_high"]] = values
-    return replace(results, metrics=metrics)
+    return changed(results, metrics=metrics)
 
 
 def test_a_sound_result_has_no_warning_and_is_not_called_a_diagnosis(results):
@@ -37,7 +35,7 @@ def test_a_sound_result_has_no_warning_and_is_not_called_a_diagnosis(results):
 def test_the_first_sentence_gives_the_auc_of_the_headline_scope(results, scope, expected):
     results = with_score(results, "auc", "fold-mean", 0.71, 0.6, 0.8)
     results = with_score(results, "auc", "overall", 0.93, 0.9, 0.95)
-    results = replace(results, evaluation={**results.evaluation, "scope": scope})
+    results = changed(results, evaluation={"scope": scope})
     assert f"AUC of {expected}" in headline(results)[0]
 
 
@@ -59,7 +57,7 @@ def test_a_result_that_does_not_beat_chance_says_so(results, values, expected):
 )
 def test_only_the_paired_interval_decides_which_method_is_better(results, low, high, expected):
     differences = results.differences.assign(ci_low=low, ci_high=high)
-    sentences = headline(replace(results, differences=differences))
+    sentences = headline(changed(results, differences=differences))
     for reference in ("tangent-space ridge", "confounds alone"):
         (sentence,) = (sentence for sentence in sentences if reference in sentence)
         assert expected in sentence
@@ -72,11 +70,11 @@ def test_a_perfect_score_in_a_few_people_is_not_shown_as_certain():
 
 
 def test_no_method_is_called_better_without_a_test(results):
-    assert "better" not in said(replace(results, differences=None))
+    assert "better" not in said(changed(results, differences=None))
 
 
 def test_a_confounded_study_is_told_so_with_the_reasons(results):
-    text = warned(replace(results, confounding=Confounding(0.9, ("Site gives it away.",))))
+    text = warned(changed(results, confounding=Confounding(0.9, ("Site gives it away.",))))
     assert "confounded" in text
     assert "Site gives it away." in text
 
@@ -86,8 +84,8 @@ def test_a_result_that_vanishes_within_sites_is_a_warning(results):
 
 
 def test_too_few_permutations_are_not_read_as_a_failed_test(results):
-    few = replace(results, permutations=results.permutations.assign(permutations=9, p=0.1))
-    many = replace(results, permutations=results.permutations.assign(p=0.1))
+    few = changed(results, permutations=results.permutations.assign(permutations=9, p=0.1))
+    many = changed(results, permutations=results.permutations.assign(p=0.1))
     assert "too few permutations" in said(few)
     assert warned(few) == ""
     assert "did not do clearly better" in warned(many)
@@ -96,19 +94,19 @@ def test_too_few_permutations_are_not_read_as_a_failed_test(results):
 def test_stability_comes_with_the_shuffled_figure(results):
     assert "r = 0.45, against 0.10 with shuffled labels" in said(results)
     assert "weak" not in said(results)
-    weak = results.stability.replace({"r": {0.45: 0.2}})
-    assert "That is weak" in said(replace(results, stability=weak))
-    same = results.stability.assign(r=0.4, r_min=0.3, r_max=0.5)
-    assert "Shuffled labels" in warned(replace(results, stability=same))
+    weak = results.maps[0].stability.replace({"r": {0.45: 0.2}})
+    assert "That is weak" in said(changed(results, stability=weak))
+    same = results.maps[0].stability.assign(r=0.4, r_min=0.3, r_max=0.5)
+    assert "Shuffled labels" in warned(changed(results, stability=same))
 
 
 def test_synthetic_data_are_named_first(results):
-    assert "synthetic" in headline(replace(results, synthetic=True))[0]
+    assert "synthetic" in headline(changed(results, synthetic=True))[0]
     assert "synthetic" not in said(results)
 
 
 def test_a_model_without_cross_validation_claims_no_accuracy(results):
-    text = said(replace(results, evaluation={"cv": "none"}, metrics=None, permutations=None))
+    text = said(changed(results, evaluation={"cv": "none"}, metrics=None, permutations=None))
     assert "not cross-validated" in text
     assert "AUC" not in text
 

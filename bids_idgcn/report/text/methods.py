@@ -5,30 +5,29 @@ from typing import NamedTuple
 
 from bids_idgcn import __version__
 from bids_idgcn.core.records import Processing
-from bids_idgcn.core.results import MAIN, REFERENCES, EvaluationSummary, ModelSummary, Results
-from bids_idgcn.report import citations as cite
+from bids_idgcn.core.results import (
+    CONFOUND_NAMES,
+    MAIN,
+    REFERENCES,
+    EvaluationSummary,
+    ModelSummary,
+    Results,
+)
 from bids_idgcn.report import lookup
 from bids_idgcn.report.summary import synthetic_notice
-from bids_idgcn.report.wording import count, in_words, number
+from bids_idgcn.report.text.citations import cited_in
+from bids_idgcn.report.text.wording import count, in_words, number
 
 _SCREENING = {
-    "forest": f"ranked by a random forest of 300 trees ({cite.FOREST})",
+    "forest": "ranked by a random forest of 300 trees (Breiman, 2001)",
     "effect": "ranked by their standardised group difference",
     "pca": "taken as the principal components of its row",
-}
-_CONFOUNDS = {
-    "site": "site",
-    "usable_seconds": "scan length",
-    "repetition_time": "repetition time",
-    "mean_fd": "head motion",
-    "age": "age",
-    "sex": "sex",
 }
 
 
 class Methods(NamedTuple):
     paragraphs: list[str]
-    references: list[cite.Citation]
+    references: list[tuple[str, str, str]]
 
 
 def describe(results: Results) -> Methods:
@@ -40,11 +39,11 @@ def describe(results: Results) -> Methods:
         _explanation(results),
     )
     paragraphs = [text for sentences in parts if (text := " ".join(sentences))]
-    return Methods(paragraphs, cite.cited_in(" ".join(paragraphs)))
+    return Methods(paragraphs, cited_in(" ".join(paragraphs)))
 
 
 def _data(results: Results) -> Iterator[str]:
-    samples, atlas = results.samples, results.atlas
+    samples, atlas = results.samples, results.maps[0].atlas
     if results.synthetic:
         yield synthetic_notice(results)
     yield (
@@ -53,7 +52,7 @@ def _data(results: Results) -> Iterator[str]:
     )
     name = f"the {atlas.name} atlas"
     if atlas.name == "HO110":
-        name = f"the Harvard-Oxford atlas ({cite.HARVARD_OXFORD})"
+        name = "the Harvard-Oxford atlas (Desikan et al., 2006)"
     yield f"Time series were the means of {len(atlas)} regions of {name}."
     if results.processing:
         yield from _processing(results.processing)
@@ -91,12 +90,13 @@ def _processing(processing: Processing) -> Iterator[str]:
 def _model(model: ModelSummary) -> Iterator[str]:
     yield (
         f"The classifier was an invertible dynamic graph convolutional network (ID-GCN; "
-        f"{cite.IDGCN}), with the “{model.preset}” preset."
+        f"Chen et al., 2022), with the “{model.preset}” preset."
     )
     if model.recipe.connectivity == "tangent":
         yield (
-            f"Each matrix was shrunk to 0.7 R + 0.3 I and mapped to tangent space ({cite.TANGENT}) "
-            "by whitening with the training mean and taking the matrix logarithm. Edges were "
+            "Each matrix was shrunk to 0.7 R + 0.3 I and mapped to tangent space "
+            "(Varoquaux et al., 2010) by whitening with the training mean and taking the matrix "
+            "logarithm. Edges were "
             "scaled by a prior that grows with the distance between the regions' centroids and "
             "with their mean correlation in the training set."
         )
@@ -109,7 +109,7 @@ def _model(model: ModelSummary) -> Iterator[str]:
         )
     yield (
         "Three invertible blocks applied Chebyshev convolutions with three terms "
-        f"({cite.CHEBYSHEV}) on {graphs}. A linear head read their output, with site as a "
+        f"(Defferrard et al., 2016) on {graphs}. A linear head read their output, with site as a "
         "covariate."
     )
     if model.recipe.ridge_start:
@@ -150,7 +150,7 @@ def _training(model: ModelSummary) -> str:
         settings.append(f"dropout {model.recipe.dropout:g}")
     settings.append(f"random seed {model.seed}")
     return (
-        f"The whole network was trained with Adam ({cite.ADAM}) for "
+        f"The whole network was trained with Adam (Kingma and Ba, 2015) for "
         f"{count(model.recipe.epochs, 'epoch')} ({'; '.join(settings)})."
     )
 
@@ -166,7 +166,7 @@ def _application(results: Results) -> Iterator[str]:
         yield "Sites that it had not seen were given its mean site effect."
     if lookup.flag(rows, "in_training").any():
         yield "Participants from its training set were left out of the scores."
-    if lookup.present(results.metrics) is not None:
+    if results.metrics is not None:
         yield f"Each person had the same weight in the scores. {_bootstrap(results)}."
 
 
@@ -185,21 +185,21 @@ def _evaluation(results: Results) -> Iterator[str]:
     methods = lookup.scored_methods(results)
     samples = results.samples
     confounds = [
-        word for c, word in _CONFOUNDS.items() if c in samples and samples[c].notna().any()
+        word for c, word in CONFOUND_NAMES.items() if c in samples and samples[c].notna().any()
     ]
     references = {
-        "tangent-ridge": f"ridge regression on tangent-space connectivity ({cite.TANGENT})",
+        "tangent-ridge": "ridge regression on tangent-space connectivity (Varoquaux et al., 2010)",
         "confounds": f"logistic regression on confounds alone ({in_words(confounds)})",
     }
     if used := [references[method] for method in REFERENCES if method in methods]:
         yield f"For reference, the same folds scored {in_words(used)}."
     if others := [lookup.method_name(m) for m in methods if m not in (MAIN, *REFERENCES)]:
         yield f"They also scored {in_words(others, most=len(others))}."
-    means = lookup.headline_scope(results) == "fold-mean"
+    means = results.evaluation.scope == "fold-mean"
     yield f"Headline scores {'are means over folds' if means else 'pool the test folds'}."
     yield (
         f"{_bootstrap(results)}; for means over folds and differences between methods they come "
-        f"from the corrected resampled t-test ({cite.CORRECTED_T})."
+        f"from the corrected resampled t-test (Nadeau and Bengio, 2003)."
     )
     if shuffles := evaluation.permutations:
         yield (
@@ -226,26 +226,26 @@ def _bootstrap(results: Results) -> str:
 
 
 def _explanation(results: Results) -> Iterator[str]:
-    edges = lookup.present(results.edges)
-    if edges is None:
+    maps = results.maps[0]
+    if (edges := maps.edges) is None:
         return
     held_out = results.evaluation.cv != "none"
     yield (
         "Edge importance was found by projecting each participant onto the decision boundary, "
         f"inverting the network, and weighting the change in its input by the gradient "
-        f"({cite.INVERSION}), {'out of fold' if held_out else 'on the training participants'}."
+        f"(Zhuang et al., 2019), {'out of fold' if held_out else 'on the training participants'}."
     )
     if edges["haufe"].notna().any():
-        yield f"A second map was each edge's covariance with the model's output ({cite.HAUFE})."
-    if lookup.present(results.stability) is not None:
+        yield "A second map was each edge's covariance with the model's output (Haufe et al., 2014)."
+    if (maps.stability) is not None:
         yield (
             "A map's stability was its correlation between models trained on disjoint halves of "
             "the cohort, with real and with shuffled labels. An edge's stability was the share of "
             "half-cohort models that put it in their top 10%."
         )
     if "p_corrected" in edges:
-        yield f"Edge p-values were corrected by the maximum statistic ({cite.MAXIMUM_STATISTIC})."
-    if lookup.present(results.lesions) is not None:
+        yield "P-values came from the maximum statistic (Nichols and Holmes, 2002)."
+    if (maps.lesions) is not None:
         yield (
             "For the lesion analysis, each region was removed from the input in turn, without "
             "refitting, and the first repeat's test folds were scored again."

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from sklearn.metrics import roc_curve
 
-from bids_idgcn.core.records import Array
 from bids_idgcn.core.results import MAIN, REFERENCES, Results
-from bids_idgcn.report import curves, lookup
-from bids_idgcn.report.canvas import (
+from bids_idgcn.report import lookup
+from bids_idgcn.report.figures.canvas import (
     BLUE,
     GREEN,
     GREY,
@@ -20,8 +20,9 @@ from bids_idgcn.report.canvas import (
     new_figure,
     short,
 )
-from bids_idgcn.report.lookup import CHANCE, Estimate, method_name
-from bids_idgcn.report.score_tables import METRICS, scope_note, site_sizes
+from bids_idgcn.report.lookup import CHANCE, method_name
+from bids_idgcn.report.tables.score_tables import METRICS, scope_note, site_sizes
+from bids_idgcn.report.text.wording import Estimate
 
 _LINES = dict(
     zip((MAIN, *REFERENCES), ((BLUE, "-"), (VERMILLION, "--"), (GREEN, ":")), strict=True)
@@ -42,18 +43,14 @@ def roc(results: Results) -> Drawing | None:
         axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.7)
         axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     for method, rows in scored.items():
+        false, true, _ = roc_curve(rows["case"], rows["probability"], sample_weight=rows["weight"])
         colour, dashes = _LINES[method]
-        left.plot(
-            *curves.roc(*_outcomes(rows)),
-            color=colour,
-            linestyle=dashes,
-            label=method_name(method),
-            zorder=3 if method == MAIN else 2,
-        )
+        order = 3 if method == MAIN else 2
+        left.plot(false, true, dashes, color=colour, label=method_name(method), zorder=order)
     left.set(title="ROC", xlabel="1 − specificity", ylabel="Recall")
     left.legend(loc="lower right", frameon=True, edgecolor="none")
     bins = int(np.clip(lookup.people(scored[MAIN]) // _PEOPLE_IN_A_BIN, 2, 10))
-    right.plot(*curves.calibration(*_outcomes(scored[MAIN]), bins), "o-", color=BLUE, markersize=4)
+    right.plot(*calibration(scored[MAIN], bins), "o-", color=BLUE, markersize=4)
     positive = short(results.classes.positive, 20)
     right.set(
         title="Calibration",
@@ -127,9 +124,11 @@ def _intervals(
     axes.grid(axis="x")
 
 
-def _outcomes(rows: pd.DataFrame) -> tuple[Array, Array, Array]:
-    return (
-        rows["case"].to_numpy(dtype=bool),
-        rows["probability"].to_numpy(dtype=float),
-        rows["weight"].to_numpy(dtype=float),
-    )
+def calibration(rows: pd.DataFrame, bins: int) -> list[pd.Series]:
+    """The mean probability and share of cases in equal bins. scikit-learn's takes no weights."""
+    bounds = np.quantile(rows["probability"], np.linspace(0, 1, bins + 1)[1:-1])
+    member = np.searchsorted(bounds, rows["probability"])
+    size = rows["weight"].groupby(member).sum()
+    return [
+        (rows[x] * rows["weight"]).groupby(member).sum() / size for x in ("probability", "case")
+    ]

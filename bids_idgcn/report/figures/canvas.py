@@ -80,7 +80,8 @@ def lay_out(figure: Figure, *, synthetic: bool) -> None:
             0.99, (1 + top) / 2, SYNTHETIC_MARK, ha="right", va="center", weight="bold", bbox=box
         )
     # Laid out once, here: a figure that owns a layout engine is drawn twice for every format.
-    ConstrainedLayoutEngine(rect=(0, 0, 1, top), w_pad=0.06, h_pad=0.06).execute(figure)
+    if figure.get_layout_engine():
+        ConstrainedLayoutEngine(rect=(0, 0, 1, top), w_pad=0.06, h_pad=0.06).execute(figure)
     figure.set_layout_engine(None)
 
 

@@ -14,7 +14,7 @@ def write_figures(results: Results, folder: Path) -> dict[str, Picture]:
     if results.applied and lookup.people(results.samples) <= lookup.HANDFUL:
         return {}
     # Imported late: matplotlib takes longer to load than one participant takes to predict.
-    from bids_idgcn.report import brain_figures, canvas, cohort_figures, score_figures
+    from bids_idgcn.report.figures import brain_figures, canvas, cohort_figures, score_figures
 
     painters = {
         "probabilities": cohort_figures.probabilities,

@@ -7,7 +7,7 @@ from matplotlib.ticker import MaxNLocator
 from bids_idgcn.core.records import Classes
 from bids_idgcn.core.results import Results
 from bids_idgcn.report import lookup
-from bids_idgcn.report.canvas import (
+from bids_idgcn.report.figures.canvas import (
     BLUE,
     GREY,
     INK,
@@ -17,7 +17,7 @@ from bids_idgcn.report.canvas import (
     new_figure,
     short,
 )
-from bids_idgcn.report.cohort_tables import UNLABELLED, groups
+from bids_idgcn.report.tables.cohort_tables import UNLABELLED, groups
 
 _MOST_DOTS = 500
 

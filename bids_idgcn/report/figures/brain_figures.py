@@ -4,48 +4,56 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from matplotlib.collections import LineCollection
-from matplotlib.colors import Normalize
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import CenteredNorm, ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
+from nilearn.plotting import plot_connectome
 
 from bids_idgcn.core.records import Array, Atlas
 from bids_idgcn.core.results import Results
 from bids_idgcn.report import lookup
-from bids_idgcn.report.canvas import BLUE, GREY, INK, VERMILLION, Drawing, new_figure, short
-from bids_idgcn.report.edge_tables import ranked_edges, ranked_lesions
-from bids_idgcn.report.glass_brain import VIEWS, draw_outlines
+from bids_idgcn.report.figures.canvas import (
+    BLUE,
+    GREY,
+    INK,
+    VERMILLION,
+    WIDTH,
+    Drawing,
+    new_figure,
+    short,
+)
 
 _DRAWN_EDGES = 20
 _MATRIX_REGIONS = 30
 
 
 def edges(results: Results) -> Drawing | None:
-    top = _top(ranked_edges(results))
+    top = _top(lookup.known(results.maps[0].edges, "importance"))
     if top.empty:
         return None
     positive = short(results.classes.positive, 20)
     sign = top["direction"].map({"higher": 1, "lower": -1})
     legend = [f"Correlation {word} in {positive}" for word in ("higher", "lower")]
     return Drawing(
-        _connectome(results.atlas, top, top["importance"], sign, legend),
+        _connectome(results.maps[0].atlas, top, top["importance"] * sign, legend),
         f"The {len(top)} most important edges",
-        "From the side (P is posterior, A anterior), from behind and from above. A wider line is "
+        "From the side, from behind and from above. A wider line is "
         "more important. Its colour is the direction of the plain group difference, adjusted for "
         "site.",
     )
 
 
 def haufe(results: Results) -> Drawing | None:
-    rows = lookup.select(results.edges)
-    if rows.empty or rows["haufe"].isna().all():
+    rows = lookup.known(results.maps[0].edges, "haufe")
+    if rows.empty:
         return None
-    top = _top(rows.dropna(subset="haufe").sort_values("haufe", key=abs, ascending=False))
+    top = _top(rows.sort_values("haufe", key=abs, ascending=False))
     positive = short(results.classes.positive, 20)
     legend = [f"{word} with the output for {positive}" for word in ("Rises", "Falls")]
     return Drawing(
-        _connectome(results.atlas, top, top["haufe"].abs(), np.sign(top["haufe"]), legend),
+        _connectome(results.maps[0].atlas, top, top["haufe"], legend),
         "A second map: the Haufe pattern",
         f"The {len(top)} edges that covary most with the model's output. This map also shows "
         "edges that merely move with the output, and even when it is stable it can miss truly "
@@ -54,10 +62,10 @@ def haufe(results: Results) -> Drawing | None:
 
 
 def matrix(results: Results) -> Drawing | None:
-    rows = ranked_edges(results)
+    rows = lookup.known(results.maps[0].edges, "importance")
     if rows.empty:
         return None
-    atlas = results.atlas
+    atlas = results.maps[0].atlas
     pairs = _pairs(atlas, rows)
     values = np.full((len(atlas), len(atlas)), np.nan)
     values[pairs[:, 0], pairs[:, 1]] = values[pairs[:, 1], pairs[:, 0]] = 100 * rows["importance"]
@@ -87,35 +95,20 @@ def matrix(results: Results) -> Drawing | None:
 
 
 def lesions(results: Results) -> Drawing | None:
-    rows = ranked_lesions(results)
+    rows = lookup.known(results.maps[0].lesions, "log_loss_change")
     if rows.empty:
         return None
     rows = rows.sort_values("log_loss_change", key=abs)
     change = rows["log_loss_change"].to_numpy(dtype=float)
-    limit = np.abs(change).max() or 1.0
-    centroids = results.atlas.centroids[_positions(results.atlas, rows["region"])]
-    figure = new_figure(3.3)
-    axes = figure.subplots()
-    draw_outlines(axes)
-    for view in VIEWS:
-        x, y = view.place(centroids).T
-        dots = axes.scatter(
-            x,
-            y,
-            c=change,
-            s=4 + 90 * np.abs(change) / limit,
-            cmap="RdBu_r",
-            norm=Normalize(-limit, limit),
-            edgecolors=GREY,
-            linewidths=0.3,
-            zorder=3,
-        )
+    centroids = results.maps[0].atlas.centroids[_positions(results.maps[0].atlas, rows["region"])]
+    scale = ScalarMappable(CenteredNorm(halfrange=np.abs(change).max() or 1), "RdBu_r")
+    sizes = 4 + 180 * np.abs(scale.norm(change) - 0.5)
+    figure = _glass_brain(np.zeros((len(rows), len(rows))), centroids, scale.to_rgba(change), sizes)
     figure.colorbar(
-        dots,
+        scale,
+        cax=figure.add_axes((0.3, 0.14, 0.4, 0.03)),
         label="Change in log-loss without the region",
-        location="bottom",
-        shrink=0.45,
-        aspect=30,
+        orientation="horizontal",
         ticks=MaxNLocator(4, symmetric=True),
         format="{x:zg}",
     )
@@ -134,21 +127,31 @@ def _top(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _connectome(
-    atlas: Atlas, rows: pd.DataFrame, strength: pd.Series, sign: pd.Series, legend: Sequence[str]
+    atlas: Atlas, rows: pd.DataFrame, weights: pd.Series, legend: Sequence[str]
 ) -> Figure:
-    pairs = _pairs(atlas, rows)[::-1]  # The strongest is drawn last, on top.
-    widths = 0.3 + 2.2 * strength.to_numpy(dtype=float)[::-1] / (strength.max() or 1)
-    colours = [{1: VERMILLION, -1: BLUE}.get(value, GREY) for value in sign.to_numpy()[::-1]]
-    figure = new_figure(2.9)
-    axes = figure.subplots()
-    draw_outlines(axes)
-    for view in VIEWS:
-        points = view.place(atlas.centroids)
-        lines = LineCollection(list(points[pairs]), colors=colours, linewidths=widths, zorder=2)
-        axes.add_collection(lines)
-        axes.plot(*points[np.unique(pairs)].T, "o", color=INK, markersize=2.5, zorder=3)
+    regions, ends = np.unique(_pairs(atlas, rows), return_inverse=True)
+    adjacency = np.zeros((len(regions), len(regions)))
+    adjacency[tuple(ends.T)] = weights
+    figure = _glass_brain(adjacency + adjacency.T, atlas.centroids[regions], INK, 8)
     keys = [Line2D([], [], color=colour, linewidth=2) for colour in (VERMILLION, BLUE)]
-    figure.legend(keys, legend, loc="outside lower center", ncols=2)
+    figure.legend(keys, legend, loc="lower center", ncols=2)
+    return figure
+
+
+def _glass_brain(adjacency: Array, points: Array, colours: object, sizes: object) -> Figure:
+    figure = Figure(figsize=(WIDTH, 3.3))
+    plot_connectome(
+        adjacency,
+        points,
+        node_color=colours,
+        node_size=sizes,
+        node_kwargs={"edgecolors": GREY, "linewidths": 0.3},
+        edge_cmap=ListedColormap([BLUE, VERMILLION]),
+        figure=figure,
+        axes=(0.01, 0.18, 0.98, 0.74),
+        alpha=0.3,
+        colorbar=False,
+    )
     return figure
 
 

@@ -1,0 +1,1 @@
+"""Figures, drawn with matplotlib and nilearn. Only `gallery` is cheap to import."""

@@ -1,0 +1,108 @@
+"""Tables of how well the model predicted: overall, by site, and against other methods."""
+
+from bids_idgcn.core.results import Results
+from bids_idgcn.report import lookup
+from bids_idgcn.report.blocks import Column, Table, estimated
+from bids_idgcn.report.text.wording import Estimate
+
+METRICS = {
+    "auc": ("AUC", ".3f", "Share of pairs in which {positive} scores above {negative}"),
+    "within_site_auc": ("Within-site AUC", ".3f", "The same, for pairs from one site (pooled)"),
+    "balanced_accuracy": ("Balanced accuracy", ".1%", "The mean of recall and specificity"),
+    "accuracy": ("Accuracy", ".1%", "Share of all predictions that were right"),
+    "recall": ("Recall", ".1%", "Share of the {positive} group predicted as such"),
+    "specificity": ("Specificity", ".1%", "Share of the {negative} group predicted as such"),
+    "precision": ("Precision", ".1%", "Share of {positive} predictions that were right"),
+    "f1": ("F1", ".3f", "The harmonic mean of precision and recall"),
+    "brier": ("Brier score", ".3f", "Mean squared error of the probability; lower is better"),
+    "calibration_error": (
+        "Calibration error",
+        ".3f",
+        "Mean gap between probability and outcome rate (pooled); lower is better",
+    ),
+}
+
+
+def scope_note(results: Results) -> str:
+    if results.evaluation.scope == "fold-mean":
+        return "Means over the test folds, with 95% confidence intervals."
+    return "All scored predictions pooled, with 95% confidence intervals."
+
+
+def metrics(results: Results) -> Table:
+    rows = [
+        (title, score.shown(spec), score.bounds(spec), meaning)
+        for metric, (title, spec, meaning) in METRICS.items()
+        if (score := lookup.score(results, metric)).known
+    ]
+    titles, values, bounds, meanings = zip(*rows, strict=True) if rows else [()] * 4
+    columns = [
+        Column("Metric", titles),
+        Column("ID-GCN", values, details=bounds),
+        Column("Meaning", [meaning.format(**results.classes._asdict()) for meaning in meanings]),
+    ]
+    return Table("metrics", "Scores", scope_note(results), columns)
+
+
+def sites(results: Results) -> Table | None:
+    specs = {"auc": ".2f", "balanced_accuracy": ".0%", "recall": ".0%", "specificity": ".0%"}
+    scores = {metric: lookup.site_scores(results, metric) for metric in specs}
+    sizes = site_sizes(results)
+    if len(sizes) < 2 or not any(scores.values()):
+        return None
+    columns = [Column("Site", sizes.keys()), Column("Participants", sizes.values(), ",.0f")] + [
+        estimated(METRICS[metric][0], [scores[metric].get(s, Estimate()) for s in sizes], spec)
+        for metric, spec in specs.items()
+    ]
+    caption = "With 95% confidence intervals. A site with one class has no AUC."
+    return Table("site-scores", "Scores at each site", caption, columns)
+
+
+def site_sizes(results: Results) -> dict[str, int]:
+    rows = lookup.scored_predictions(results)
+    return {} if rows.empty else rows.groupby("site")["participant_id"].nunique().to_dict()
+
+
+def comparison(results: Results) -> Table | None:
+    methods = lookup.scored_methods(results)
+    if len(methods) < 2:
+        return None
+    gaps, p = zip(*(lookup.difference(results, method) for method in methods), strict=True)
+    return Table(
+        "comparison",
+        "Paired comparisons",
+        "Every method had the same folds. The difference is ID-GCN minus that method, averaged "
+        "over folds. The p-values allow for overlapping folds, but not for the number of methods.",
+        [
+            Column("Method", [lookup.method_name(method) for method in methods]),
+            *(
+                estimated(
+                    METRICS[metric][0],
+                    [lookup.score(results, metric, m) for m in methods],
+                    METRICS[metric][1],
+                )
+                for metric in ("auc", "within_site_auc", "balanced_accuracy")
+            ),
+            estimated("Difference in AUC", gaps, "+.3f"),
+            Column("p", p, "p"),
+        ],
+    )
+
+
+def permutations(results: Results) -> Table | None:
+    rows = lookup.select(results.permutations)
+    if rows.empty:
+        return None
+    return Table(
+        "permutations",
+        "Permutation test",
+        "The first repeat, run again with the labels shuffled within each site.",
+        [
+            Column("Metric", [METRICS[metric][0] for metric in rows["metric"]]),
+            Column("Observed", rows["observed"], ".3f"),
+            Column("Shuffled mean", rows["null_mean"], ".3f"),
+            Column("Shuffled SD", rows["null_sd"], ".3f"),
+            Column("Permutations", rows["permutations"], ",.0f"),
+            Column("p", rows["p"], "p"),
+        ],
+    )
