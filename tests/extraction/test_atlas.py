@@ -1,14 +1,17 @@
 import numpy as np
+import pandas as pd
 import pytest
 
-from bids_idgcn.core.errors import DataError
+from bids_idgcn.core.errors import DataError, MissingInputError
 from bids_idgcn.extraction.atlas import (
+    PACKAGED_NAMES,
     PACKAGED_SPACES,
     load_atlas,
     packaged_atlas,
     packaged_image,
     table_of,
 )
+from bids_idgcn.extraction.atlas_files import atlas_copy, write_atlas
 from tests.studies import AFFINE, LABELS, NAMES, Study, save
 
 
@@ -60,3 +63,57 @@ def test_abides_mask_is_the_same_atlas_as_ho110(real_data):
     mask = load_atlas(real_data / "abide/ho_mask_pad.nii.gz").regions
     assert mask.names == packaged_atlas().names
     np.testing.assert_array_equal(mask.labels, packaged_atlas().labels)
+
+
+def described(source):
+    regions = source.regions
+    return (
+        (source.digest, source.packaged, source.has_image, source.spaces),
+        (regions.name, regions.labels.tolist(), regions.names, regions.networks, regions.lobes),
+        np.nan_to_num(regions.centroids, nan=999).tolist(),
+    )
+
+
+def test_digests_that_stored_results_hold_stay_the_same(study):
+    assert load_atlas(None).digest == load_atlas("ho110").digest == "4b1ec1a71e8e7eca"
+    assert load_atlas(study.atlas).digest == "ae1095d926aa8c30"
+
+
+@pytest.mark.parametrize("name", PACKAGED_NAMES)
+def test_packaged_atlas_is_read_back_from_its_copy(name, tmp_path):
+    source = load_atlas(name)
+    assert source.image("mni152nlin2009casym").name.startswith(
+        f"tpl-MNI152NLin2009cAsym_atlas-{name}"
+    )
+    assert described(load_atlas(write_atlas(tmp_path, source))) == described(source)
+    assert "CC BY-" in (tmp_path / f"atlas-{name}_description.json").read_text()
+
+
+@pytest.mark.parametrize("coordinates", [True, False])
+@pytest.mark.parametrize("image", [True, False])
+def test_users_atlas_is_read_back_from_its_copy(tmp_path, image, coordinates):
+    path = save(tmp_path / "tpl-MNIInfant_cohort-1_atlas-A_desc-4_dseg.nii.gz", LABELS)
+    table = pd.DataFrame(
+        {
+            "index": [41, 3, 7, 20],
+            "name": ['5" m²', "=a(1)", "twin", "twin"],
+            "network": ["Vis", "n/a", "Vis", "Motor"],
+            "lobe": list("abab"),
+            **(dict.fromkeys("xyz", (1.234, -0.001, 3, 4)) if coordinates else {}),
+        }
+    )
+    table.to_csv(table_of(path), sep="\t", index=False)
+    source = load_atlas(path if image else table_of(path))
+    assert source.regions.names == ("'=a(1)", "twin 7", "twin 20", "5' m2")
+    assert source.regions.networks == ("Other", "Vis", "Motor", "Vis")
+    assert source.regions.lobes == tuple("baba")
+    assert source.regions.has_coordinates == (image or coordinates)
+    assert source.spaces == (("MNIInfant+1",) if image else ())
+    copy = write_atlas(tmp_path / "out", source)
+    assert copy == tmp_path / "out" / atlas_copy(source)
+    assert described(load_atlas(copy)) == described(source)
+
+
+def test_unknown_name_is_told_the_packaged_ones():
+    with pytest.raises(MissingInputError, match="HO110 or CC200"):
+        load_atlas("AAL")
