@@ -105,8 +105,8 @@ def chosen_columns(settings: PhenotypeSettings) -> dict[str, str]:
 def read_sheet(path: Path, settings: PhenotypeSettings) -> Sheet:
     chosen = chosen_columns(settings)
     wanted = USUAL_COLUMNS | {field: (name,) for field, name in chosen.items()}
-    fields = [ID_COLUMNS, wanted["label"], *wanted.values(), SESSION_COLUMNS]
-    table = read_spreadsheet(path, [name for names in fields for name in names], fields)
+    fields = [ID_COLUMNS, *wanted.values(), SESSION_COLUMNS]
+    table = read_spreadsheet(path, *fields)
     columns = {}
     for field, names in wanted.items():
         candidates = columns_named(table, names)

@@ -18,7 +18,7 @@ def read_folds(
 
     Ids are matched against ``everyone`` on disk too, so that nobody gets another's row.
     """
-    table = read_spreadsheet(path, ID_COLUMNS, [ID_COLUMNS])
+    table = read_spreadsheet(path, ID_COLUMNS)
     naming = {name: name for name in (*participant_ids, *everyone)}
     cells = table.pop(id_column(table, path, naming))
     # Whole numbers in a column such as age or site would otherwise pass for one more repeat.

@@ -1,15 +1,15 @@
-"""Tables as people keep them: TSV, CSV or Excel, with the header wherever it is."""
+"""The one reader of users' tables: TSV, CSV or Excel, with the header wherever it is."""
 
-import csv
 import io
 import logging
 import re
 import unicodedata
 import zipfile
-from collections.abc import Collection, Iterable, Sequence
-from contextlib import closing
-from itertools import islice
+from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
+from itertools import islice, zip_longest
 from pathlib import Path
+from typing import Any
 
 import charset_normalizer
 import pandas as pd
@@ -19,63 +19,189 @@ from bids_idgcn.core.limits import MAX_TABLE_BYTES
 
 logger = logging.getLogger(__name__)
 
-DELIMITERS = "\t;,|"
-# What editors and spreadsheets save. Without this list, short tables pass for rare encodings.
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-WORKBOOKS = (".xlsx", ".xlsm")
-HEADER_SEARCH_ROWS = 50
+HEADER_ROWS = 50  # how far down the header may be
 
-Rows = list[tuple[int, list[str]]]
+Rows = dict[int, list[str]]  # by line number
+Known = Mapping[str, int]  # the number of the field that each column name stands for
 
 
-def read_spreadsheet(
-    path: Path, header_names: Collection[str], fields: Sequence[Collection[str]] = ()
-) -> pd.DataFrame:
-    """Read a table as stripped strings, indexed by line number; an empty cell is ``""``.
+def read_spreadsheet(path: Path, *fields: Collection[str]) -> pd.DataFrame:
+    """Read a table as clean strings, indexed by line number; an empty cell is ``""``.
 
-    The header is the row that holds most of ``header_names``, compared by `column_key`. What lies
-    above it, empty rows, repeats of the header and columns without a name are left out.
-
-    ``fields`` has the synonyms for each column that is read: first the id, then what the table is
-    about. A workbook may have only one sheet with those two.
+    Each of ``fields`` has the usual names of one column: first the key, then what the table is
+    about. They tell the header from a title, and the sheet from a workbook's others.
     """
-    names, *synonyms = ({column_key(name) for name in own} for own in (header_names, *fields))
+    known = {column_key(name): number for number, names in enumerate(fields) for name in names}
+    header, body = _header_and_body(path, _read_rows(path, known), known)
+    for line, cells in body.items():
+        if any(cells[len(header) :]):
+            raise DataError(
+                f"{path}: line {line} has {len(cells)} cells, and the header has {len(header)}. "
+                "Name every column, and put quotation marks around a cell that holds a separator."
+            )
+        cells += [""] * (len(header) - len(cells))
+    columns: dict[str, list[str]] = {}
+    for position, name in enumerate(header):
+        values = [cells[position] for cells in body.values()]
+        if name and columns.setdefault(name, values) != values and column_key(name) in known:
+            raise DataError(f'{path} has two different columns named "{name}". Rename one.')
+    return pd.DataFrame(columns, index=list(body), dtype=str)
+
+
+def read_cells(path: Path) -> pd.DataFrame:
+    """As `read_spreadsheet`, for a table that may have no header. Columns are numbered."""
+    rows = _read_rows(path, {})
+    return pd.DataFrame(zip_longest(*rows.values(), fillvalue=""), columns=list(rows)).T
+
+
+def read_text(path: Path) -> str:
+    """The text of a user's file, with ``\\n`` for every kind of line end."""
+    decoded = charset_normalizer.from_bytes(_read_bytes(path), cp_isolation=ENCODINGS).best()
+    if decoded is None or "\0" in (text := str(decoded)):
+        raise DataError(f"{path} is not a text table. Save it as .xlsx, or as CSV in UTF-8.")
+    return re.sub(r"\r\n?", "\n", text)
+
+
+def clean(text: str) -> str:
+    """Drop the invisible characters that pasting leaves, and give each letter one form."""
+    visible = re.sub("[\ufeff\u200b\u200e\u200f\u2060]", "", text)
+    return " ".join(unicodedata.normalize("NFKC", visible).split())
+
+
+def name_key(name: str) -> str:
+    """The form in which names are compared: clean, and without quotation marks of any kind."""
+    return clean(re.sub("[\"'‘’“”]", "", name))
+
+
+@lru_cache(maxsize=2**16)
+def column_key(name: str) -> str:
+    """A column's name without letter case, spaces or punctuation."""
+    return re.sub(r"[\W_]", "", clean(name).casefold())
+
+
+def columns_named(table: Iterable[Any], names: Iterable[str]) -> list[str]:
+    """The table's columns that have one of ``names``, in the order of ``names``."""
+    keys, columns = dict.fromkeys(map(column_key, names)), list(table)
+    return [column for key in keys for column in columns if column_key(column) == key]
+
+
+def _header_and_body(path: Path, rows: Rows, known: Known) -> tuple[list[str], Rows]:
+    """Tables that were pasted below each other keep their headers, which must then agree."""
+    headers = [
+        line
+        for line, cells in rows.items()
+        if len(names := known.keys() & map(column_key, cells)) > 1 and 0 in map(known.get, names)
+    ]
+    # A header may take two lines, of which one groups or describes the columns.
+    top = [line for line in headers if line <= headers[0] + 1] or islice(rows, HEADER_ROWS)
+    start = max(top, key=lambda line: _header_score(rows[line], known))
+    for line in (line for line in headers if line > start + 1):
+        for first, second in zip(rows[start], rows[line], strict=False):
+            if second and known.get(column_key(first)) != known.get(column_key(second)):
+                raise DataError(
+                    f'{path}: line {line} is a second header, which has "{second}" where the first '
+                    f'has "{first}". Keep one header, with all rows in its order.'
+                )
+    body = (line for line in rows if line > start and line not in headers)
+    return rows[start], {line: rows[line] for line in body if rows[line] != rows[start]}
+
+
+def _header_score(cells: Iterable[str], known: Known) -> tuple[int, int]:
+    """Rank a row as the header: by known names, then by width, which tells it from a title."""
+    keys = [column_key(cell) for cell in cells if cell]
+    names = len(known.keys() & keys)
+    return names, len(keys) if names else min(len(keys), 2)
+
+
+def _read_rows(path: Path, known: Known) -> Rows:
+    workbook = path.suffix.lower() in (".xlsx", ".xlsm")
+    if not (rows := _workbook_rows(path, known) if workbook else _text_rows(path, known)):
+        raise DataError(f"{path} is empty. It needs a header row and a row for each entry.")
+    return rows
+
+
+def _text_rows(path: Path, known: Known) -> Rows:
+    text = "\n" + read_text(path)  # so that rows are numbered from 1, as lines are
+    lines, head = text.split("\n"), text.lstrip().split("\n", HEADER_ROWS)[:HEADER_ROWS]
+    separator = max(
+        "\t;,|", key=lambda mark: max(_header_score(line.split(mark), known) for line in head)
+    )
+    try:
+        table = pd.read_csv(
+            io.StringIO(text),
+            sep=separator,
+            names=range(1 + max(line.count(separator) for line in lines)),
+            dtype=object,
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            engine="python",  # which does not let a stray quotation mark swallow rows
+        )
+    except pd.errors.ParserError as error:
+        odd = next((f", line {n}" for n, line in enumerate(lines) if line.count('"') % 2), "")
+        raise DataError(f"{path}{odd}: {error}. Look for a stray quotation mark.") from error
+    rows = ([clean(cell) for cell in row if isinstance(cell, str)] for row in table.to_numpy())
+    return {line: cells for line, cells in enumerate(rows) if any(cells)}
+
+
+def _workbook_rows(path: Path, known: Known) -> Rows:
+    """The one sheet that has the first two fields or, failing that, the most known names."""
+    from openpyxl import load_workbook
+
+    content = io.BytesIO(_read_bytes(path))
+    try:
+        _check_size(path, sum(member.file_size for member in zipfile.ZipFile(content).infolist()))
+        sheets = {
+            sheet.title + " (hidden)" * (sheet.sheet_state != "visible"): rows
+            for sheet in load_workbook(content, data_only=True).worksheets
+            if (rows := _sheet_rows(sheet))
+        }
+    except DataError:
+        raise
+    except Exception as error:  # A damaged workbook fails in zipfile, XML or openpyxl.
+        raise DataError(
+            f"{path} is not a readable Excel workbook ({error}). Save it again, as .xlsx or CSV."
+        ) from error
+    scores = {}
+    for title, rows in sheets.items():
+        header = max(islice(rows.values(), HEADER_ROWS), key=lambda row: _header_score(row, known))
+        found = [known[key] for key in known.keys() & map(column_key, header)]
+        scores[title] = len(known) if {0, 1} <= set(found) else len(found)
+    best = [title for title in sheets if scores[title] == max(scores.values())]
+    if len(best) > 1:
+        raise DataError(
+            f"{path}: the table could be any of the sheets {listing(best)}. "
+            "Put all its rows on one sheet, and save that sheet alone."
+        )
+    if len(sheets) > 1:
+        logger.info("%s: reading the sheet %s.", path, best[0])
+    return sheets[best[0]] if best else {}
+
+
+def _sheet_rows(sheet: Any) -> Rows:
+    """A cell that is merged down a column holds for all its rows."""
+    for merged in list(sheet.merged_cells.ranges):
+        sheet.unmerge_cells(merged.coord)
+        for line, column in merged.left:
+            sheet.cell(line, column, merged.start_cell.value)
+    rows: Rows = {}
+    for line, values in enumerate(sheet.values, start=1):
+        if any(cells := ["" if value is None else clean(str(value)) for value in values]):
+            rows[line] = cells
+        elif line > next(reversed(rows), 0) + 1000:  # Formatting can run down a million rows.
+            break
+    return rows
+
+
+def _read_bytes(path: Path) -> bytes:
     try:
         _check_size(path, path.stat().st_size)
-        workbook = path.suffix.lower() in WORKBOOKS
-        rows = _read_workbook(path, names, synonyms[:2]) if workbook else _read_text(path, names)
+        return path.read_bytes()
     except OSError as error:
         raise MissingInputError(
             f"Cannot read the table {path}: {error.strerror or error}. Check the path."
         ) from error
-    rows = [(line, [_clean(cell) for cell in cells]) for line, cells in rows]
-    rows = [(line, cells) for line, cells in rows if any(cells)]
-    if not rows:
-        raise DataError(f"{path} is empty. It needs a header row and a row for each entry.")
-    scores = [_header_score(cells, names) for _, cells in rows[:HEADER_SEARCH_ROWS]]
-    start = scores.index(max(scores))
-    if not synonyms:
-        return _frame(path, rows[start][1], rows[start + 1 :], names)
-    # Tables that were pasted below each other keep their headers, which must then agree.
-    headers = {row for row, (_, cells) in enumerate(rows) if _is_header(cells, names, synonyms[0])}
-    above = [row for row in range(start - 1) if row in headers and row + 1 not in headers]
-    start = min(above, default=start)
-    for row in sorted(headers):
-        if row > start + 1:  # The row right below a header may describe its columns.
-            _check_same_columns(path, rows[start][1], *rows[row], names, synonyms)
-    body = [rows[row] for row in range(start + 1, len(rows)) if row not in headers]
-    return _frame(path, rows[start][1], body, names)
-
-
-def column_key(name: str) -> str:
-    """A column's name without letter case, spaces or punctuation."""
-    return re.sub(r"[\W_]", "", name.casefold())
-
-
-def columns_named(table: pd.DataFrame, names: Iterable[str]) -> list[str]:
-    """The table's columns that have one of ``names``, in the order of ``names``."""
-    keys = dict.fromkeys(column_key(name) for name in names)
-    return [column for key in keys for column in table.columns if column_key(column) == key]
 
 
 def _check_size(path: Path, size: int) -> None:
@@ -84,140 +210,3 @@ def _check_size(path: Path, size: int) -> None:
             f"{path} holds {size / 2**20:.0f} MiB, and the limit for a table is "
             f"{MAX_TABLE_BYTES / 2**20:.0f} MiB. Keep only the rows and columns that are needed."
         )
-
-
-def _clean(cell: str) -> str:
-    """Drop the invisible characters that pasting leaves, and give each letter one form."""
-    visible = re.sub("[\ufeff\u200b\u200e\u200f\u2060]", "", cell)
-    return " ".join(unicodedata.normalize("NFKC", visible).split())
-
-
-def _header_score(cells: list[str], names: set[str]) -> tuple[int, int]:
-    """Rank a row as the header: by known names, then by width, which tells it from a title."""
-    keys = [column_key(cell) for cell in cells if cell.strip()]
-    known = len(names.intersection(keys))
-    return known, len(keys) if known else min(len(keys), 2)
-
-
-def _best_header(rows: Iterable[list[str]], names: set[str]) -> list[str]:
-    filled = islice((cells for cells in rows if any(cells)), HEADER_SEARCH_ROWS)
-    return max(filled, key=lambda cells: _header_score(cells, names), default=[])
-
-
-def _is_header(cells: list[str], names: set[str], ids: set[str]) -> bool:
-    known = names.intersection(column_key(cell) for cell in cells if cell[:1].isalpha())
-    return len(known) > 1 and not ids.isdisjoint(known)
-
-
-def _check_same_columns(
-    path: Path,
-    header: list[str],
-    line: int,
-    cells: list[str],
-    names: set[str],
-    synonyms: list[set[str]],
-) -> None:
-    for first, second in zip(header, cells, strict=False):
-        keys = {column_key(first), column_key(second)}
-        alike = len(keys) == 1 or any(keys <= own for own in synonyms)
-        if second and keys & names and not alike:
-            raise DataError(
-                f'{path}: line {line} is a second header, which has "{second}" where the first has '
-                f'"{first}". Keep one header, with all rows in its order.'
-            )
-
-
-def _read_text(path: Path, names: set[str]) -> Rows:
-    decoded = charset_normalizer.from_bytes(
-        path.read_bytes(), cp_isolation=ENCODINGS, threshold=10, preemptive_behaviour=False
-    ).best()
-    if decoded is None or "\0" in (text := str(decoded)):
-        raise DataError(f"{path} is not a text table. Save it as .xlsx, or as CSV in UTF-8.")
-    lines = list(io.StringIO(text, newline=None))
-
-    def score(delimiter: str) -> tuple[int, int]:
-        split = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        return _header_score(_best_header(split, names), names)
-
-    rows: Rows = []
-    try:
-        # Strict, because a stray quotation mark would swallow the rows after it.
-        reader = csv.reader(
-            lines, delimiter=max(DELIMITERS, key=score), skipinitialspace=True, strict=True
-        )
-        for cells in reader:
-            rows.append((reader.line_num, cells))
-    except csv.Error as error:
-        raise DataError(
-            f"{path}: cannot read on from line {rows[-1][0] + 1 if rows else 1} ({error}). "
-            "Look there for a stray quotation mark."
-        ) from error
-    return rows
-
-
-def _read_workbook(path: Path, names: set[str], needed: list[set[str]]) -> Rows:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            _check_size(path, sum(member.file_size for member in archive.infolist()))
-        sheets = _sheets(path)
-    except (DataError, OSError):
-        raise
-    except Exception as error:  # A damaged workbook fails in zipfile, XML or openpyxl.
-        raise DataError(
-            f"{path} is not a readable Excel workbook ({error}). Save it again, as .xlsx or CSV."
-        ) from error
-    known = {
-        title: names.intersection(map(column_key, _best_header(rows, names)))
-        for title, rows in sheets.items()
-        if any(rows)
-    }
-    best = [title for title in known if needed and all(known[title] & own for own in needed)]
-    best = best or [title for title in known if len(known[title]) == max(map(len, known.values()))]
-    if len(best) > 1:
-        raise DataError(
-            f"{path}: the table could be any of the sheets {listing(best)}. "
-            "Put all its rows on one sheet, and save that sheet alone."
-        )
-    if len(known) > 1:
-        logger.info("%s: reading the sheet %s.", path, best[0])
-    return list(enumerate(sheets[best[0]], start=1)) if best else []
-
-
-def _sheets(path: Path) -> dict[str, list[list[str]]]:
-    """Each sheet's cells as text. A cell that is merged down a column holds for all its rows."""
-    from openpyxl import load_workbook
-
-    # Only the full reader knows the merges, and only the streaming one skips formatted blanks.
-    layout, sheets = load_workbook(path), {}
-    with closing(load_workbook(path, read_only=True, data_only=True)) as book:
-        for sheet in book.worksheets:
-            sheet.reset_dimensions()
-            rows = [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
-            for merged in layout[sheet.title].merged_cells.ranges:
-                spanned, column = rows[merged.min_row - 1 : merged.max_row], merged.min_col - 1
-                for row in spanned:
-                    row += [""] * (column + 1 - len(row))
-                    row[column] = spanned[0][column]
-            width = max(map(len, rows), default=0)
-            title = sheet.title + " (hidden)" * (sheet.sheet_state != "visible")
-            sheets[title] = [row + [""] * (width - len(row)) for row in rows]
-    return sheets
-
-
-def _frame(path: Path, header: list[str], rows: Rows, names: set[str]) -> pd.DataFrame:
-    width = len(header)
-    body = {}
-    for line, cells in rows:
-        if any(cells[width:]):
-            raise DataError(
-                f"{path}: line {line} has {len(cells)} cells, and the header has {width}. Give "
-                "every column a name, and put quotation marks around a cell that holds a separator."
-            )
-        if cells != header:
-            body[line] = cells[:width] + [""] * (width - len(cells))
-    columns: dict[str, list[str]] = {}
-    for position, name in enumerate(header):
-        values = [cells[position] for cells in body.values()]
-        if name and columns.setdefault(name, values) != values and column_key(name) in names:
-            raise DataError(f'{path} has two different columns named "{name}". Rename one.')
-    return pd.DataFrame(columns, index=list(body), dtype=str)

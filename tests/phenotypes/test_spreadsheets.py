@@ -6,9 +6,9 @@ import pytest
 
 from bids_idgcn.core.errors import DataError, MissingInputError
 from bids_idgcn.phenotypes import spreadsheets
-from bids_idgcn.phenotypes.spreadsheets import read_spreadsheet
+from bids_idgcn.phenotypes.spreadsheets import name_key, read_cells, read_spreadsheet
 
-NAMES = ("id", "site")
+FIELDS = ["id"], ["site"]
 ROWS = [["id", "site", "age"], ["007", "Montréal", "12,5"], ["010", "NA", ""]]
 CLEAN = "".join("\t".join(row) + "\n" for row in ROWS)
 
@@ -16,7 +16,7 @@ CLEAN = "".join("\t".join(row) + "\n" for row in ROWS)
 def read(tmp_path, content, name="table.tsv"):
     path = tmp_path / name
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_spreadsheet(path, NAMES)
+    return read_spreadsheet(path, *FIELDS)
 
 
 def rows_of(table):
@@ -66,7 +66,7 @@ def test_workbook_is_read_from_the_sheet_with_the_header(tmp_path):
         notes=[["Read me", "first"]],
         data=[["Study", "", ""], ["", "", ""], *ROWS, [50772, "NYU", 9.5]],
     )
-    assert rows_of(read_spreadsheet(path, NAMES)) == [*ROWS, ["50772", "NYU", "9.5"]]
+    assert rows_of(read_spreadsheet(path, *FIELDS)) == [*ROWS, ["50772", "NYU", "9.5"]]
 
 
 def test_merged_cells_hold_for_every_row_that_they_span(tmp_path):
@@ -77,7 +77,7 @@ def test_merged_cells_hold_for_every_row_that_they_span(tmp_path):
     for cells in ("A1:XFD1", "A2:A3", "B2:C2", "B4:B6", "C4:C5", "C6:C7"):
         book.active.merge_cells(cells)
     book.save(tmp_path / "table.xlsx")
-    assert rows_of(read_spreadsheet(tmp_path / "table.xlsx", NAMES)) == [
+    assert rows_of(read_spreadsheet(tmp_path / "table.xlsx", *FIELDS)) == [
         ["id", "site", "group"],
         ["1", "NYU", "ASD"],
         ["2", "NYU", "ASD"],
@@ -89,13 +89,13 @@ def test_merged_cells_hold_for_every_row_that_they_span(tmp_path):
 
 def test_a_broken_formula_is_not_an_empty_cell(tmp_path):
     path = write_workbook(tmp_path / "table.xlsx", data=[["id", "site"], ["1", "#REF!"]])
-    assert read_spreadsheet(path, NAMES)["site"].tolist() == ["#REF!"]
+    assert read_spreadsheet(path, *FIELDS)["site"].tolist() == ["#REF!"]
 
 
 def test_workbook_with_two_likely_sheets_is_refused(tmp_path):
     path = write_workbook(tmp_path / "table.xlsx", old=ROWS, new=ROWS)
     with pytest.raises(DataError, match="sheets old, new"):
-        read_spreadsheet(path, NAMES)
+        read_spreadsheet(path, *FIELDS)
 
 
 @pytest.mark.parametrize(
@@ -116,7 +116,7 @@ def test_unreadable_table_names_the_cause(tmp_path, name, content, cause):
 
 def test_missing_table_is_a_missing_input(tmp_path):
     with pytest.raises(MissingInputError, match=r"absent\.csv"):
-        read_spreadsheet(tmp_path / "absent.csv", NAMES)
+        read_spreadsheet(tmp_path / "absent.csv", *FIELDS)
 
 
 def test_oversized_table_is_refused(tmp_path):
@@ -124,42 +124,68 @@ def test_oversized_table_is_refused(tmp_path):
     with path.open("wb") as file:
         file.truncate(spreadsheets.MAX_TABLE_BYTES + 1)
     with pytest.raises(DataError, match="limit for a table is 512 MiB"):
-        read_spreadsheet(path, NAMES)
+        read_spreadsheet(path, *FIELDS)
 
 
 def test_workbook_is_measured_unpacked(tmp_path, monkeypatch):
     path = write_workbook(tmp_path / "table.xlsx", data=ROWS * 100)
     monkeypatch.setattr(spreadsheets, "MAX_TABLE_BYTES", path.stat().st_size)
     with pytest.raises(DataError, match="limit for a table"):
-        read_spreadsheet(path, NAMES)
+        read_spreadsheet(path, *FIELDS)
 
 
-ESSENTIAL = ["id", "subject"], ["group"]
-KNOWN = ["id", "subject", "group", "site", "age", "sex"]
+KNOWN = ["id", "subject"], ["group"], ["site"], ["age"], ["sex"]
 
 
 def test_the_sheet_with_the_essential_columns_is_read_however_few_it_has(tmp_path):
     final = [["id", "group"], ["1", "ASD"]]
     path = write_workbook(tmp_path / "table.xlsx", more=[["id", "age", "sex"]], final=final)
-    assert rows_of(read_spreadsheet(path, KNOWN, ESSENTIAL)) == final
+    assert rows_of(read_spreadsheet(path, *KNOWN)) == final
 
 
 def test_a_second_sheet_with_the_essential_columns_is_refused_even_if_hidden(tmp_path):
-    path = write_workbook(tmp_path / "table.xlsx", new=[["id", "group"]], old=[KNOWN[1:]])
+    path = write_workbook(
+        tmp_path / "table.xlsx", new=[["id", "group"]], old=[["subject", "group", "site", "age"]]
+    )
     book = openpyxl.load_workbook(path)
     book["old"].sheet_state = "hidden"
     book.save(path)
     with pytest.raises(DataError, match=r"sheets new, old \(hidden\)"):
-        read_spreadsheet(path, KNOWN, ESSENTIAL)
+        read_spreadsheet(path, *KNOWN)
 
 
 def test_a_second_header_must_have_the_same_order(tmp_path):
     path = tmp_path / "table.csv"
     path.write_text("id,group,site\n1,ASD,A\nSubject,Group,SITE\n2,TD,B\n")
-    assert rows_of(read_spreadsheet(path, KNOWN, ESSENTIAL))[1:] == [
+    assert rows_of(read_spreadsheet(path, *KNOWN))[1:] == [
         ["1", "ASD", "A"],
         ["2", "TD", "B"],
     ]
     path.write_text("id,group,site,kin\n1,ASD,A,F\nid,group,kin,site\n2,TD,G,B\n")
     with pytest.raises(DataError, match='line 3 is a second header, which has "kin" where'):
-        read_spreadsheet(path, KNOWN, ESSENTIAL)
+        read_spreadsheet(path, *KNOWN)
+
+
+def test_formatting_far_below_the_table_is_not_read(tmp_path):
+    book = openpyxl.Workbook()
+    for row in ROWS:
+        book.active.append(row)
+    book.active["Z1048576"].number_format = "0.00"
+    book.save(tmp_path / "table.xlsx")
+    assert rows_of(read_spreadsheet(tmp_path / "table.xlsx", *FIELDS)) == ROWS
+
+
+def test_a_cell_may_take_two_lines(tmp_path):
+    table = read(tmp_path, 'id,notes,site\n1,"moved,\ntwice",A\n2,,B\n')
+    assert rows_of(table)[1:] == [["1", "moved, twice", "A"], ["2", "", "B"]]
+
+
+def test_a_table_may_have_no_header(tmp_path):
+    (tmp_path / "table.csv").write_text("# Regions\n\n1,Insula\n2,Pons\n")
+    cells = read_cells(tmp_path / "table.csv")
+    assert cells.index.tolist() == [1, 3, 4]
+    assert cells.to_numpy().tolist() == [["# Regions", ""], ["1", "Insula"], ["2", "Pons"]]
+
+
+def test_names_are_compared_in_one_form():
+    assert name_key("Heschl’s\xa0gyrus²") == name_key('Heschl"s gyrus2 ') != name_key("Heschl")
