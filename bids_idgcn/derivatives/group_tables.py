@@ -7,12 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bids_idgcn.core.atomic import remove
 from bids_idgcn.core.records import Atlas
 from bids_idgcn.core.results import MAIN, Results
 from bids_idgcn.core.tsv import write_table
 from bids_idgcn.derivatives import group_columns as columns
-from bids_idgcn.derivatives.analyses import RECORD
+from bids_idgcn.derivatives.analysis_records import RECORD
 
 _MATRIX = {
     "RelationshipMeasure": "Share of the importance by inversion; n/a if screened out",
@@ -36,9 +35,6 @@ def write_tables(results: Results, folder: Path, summary: Sequence[str]) -> None
     ) -> None:
         if table is not None:
             write_table(folder / f"{name}.tsv", table, described, shared | more)
-        else:  # An earlier run may have scored people whom this one finds in the training set.
-            remove(folder / f"{name}.tsv")
-            remove(folder / f"{name}.json")
 
     desc = f"desc-{results.label}"
     for method, table in results.predictions.items():

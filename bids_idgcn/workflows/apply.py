@@ -4,14 +4,17 @@ import logging
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from bids_idgcn.bids.discovery import every_version
 from bids_idgcn.core.errors import UsageError, listing
 from bids_idgcn.core.records import Array
-from bids_idgcn.core.results import MAIN, AtlasMaps, EvaluationSummary, Results
+from bids_idgcn.core.results import CONFOUND_NAMES, MAIN, AtlasMaps, EvaluationSummary, Results
 from bids_idgcn.core.settings import Settings
-from bids_idgcn.derivatives.analyses import digest
+from bids_idgcn.derivatives.analyses import AnalysisFolder
+from bids_idgcn.derivatives.analysis_records import Record, digest
 from bids_idgcn.derivatives.identity import identities
+from bids_idgcn.derivatives.people import VISIT, Tables, everyone, save_people, visit_names
 from bids_idgcn.evaluation.metrics import metrics_table
 from bids_idgcn.evaluation.predictions import prediction_rows, prediction_table
 from bids_idgcn.explain.ranking import explanation_table
@@ -42,9 +45,17 @@ def run(settings: Settings) -> None:
     folder.check(record)
 
     loaded = study.load()
-    results = _results(model, study, loaded, folder.path.name)
-    folder.claim(record | {"Data": loaded.data})
-    publishing.publish(results, folder.path)
+    record["Data"] = loaded.data
+    folder.check(record)
+    own = _predict(model, study, loaded, record)
+    if folder.is_outdated(record):  # It has to make way before anybody is stored in it.
+        publishing.publish(_results(model, study, loaded, own, folder), folder, record)
+    save_people(folder.work(record), record["Phenotypes"], own)
+    for tables in everyone(folder.work(record)):
+        results = _results(model, study, loaded, tables, folder)
+        visits = tables["visits"].set_axis(visit_names(tables["visits"]))
+        publishing.publish(results, folder, record | visits[["Phenotypes", "Data"]].to_dict())
+    publishing.announce(results, folder)
 
 
 def _check_site_map(model: IDGCNClassifier, study: Study) -> None:
@@ -57,11 +68,10 @@ def _check_site_map(model: IDGCNClassifier, study: Study) -> None:
         )
 
 
-def _results(model: IDGCNClassifier, study: Study, loaded: Loaded, label: str) -> Results:
-    cohort, classes = loaded.cohort, model.origin_.classes
-    samples = cohort.samples
+def _predict(model: IDGCNClassifier, study: Study, loaded: Loaded, record: Record) -> Tables:
+    """All that is found for each visit alone."""
+    cohort, samples = loaded.cohort, loaded.cohort.samples
     outcome = publishing.predict_and_explain(model, cohort)
-    rows = prediction_rows(np.arange(len(cohort)), outcome)
     seen, known = model.known_sites(cohort) != "", _known_people(model, study, cohort)
     if not seen.all():
         logger.info(
@@ -73,11 +83,42 @@ def _results(model: IDGCNClassifier, study: Study, loaded: Loaded, label: str) -
     flagged = samples[known].assign(
         stage="in-training", reason=f"{whose} matches the model's training set.", included=True
     )
-    scored = rows[~known & ~np.isnan(cohort.labels)]
+    caveats = [*loaded.doubts, *processing_doubts(model.origin_.processing, cohort.processing)]
+    digests = {
+        part: [*map(record[part].get, record["Phenotypes"])] for part in ("Phenotypes", "Data")
+    }
+    return {
+        "visits": study.phenotypes.table[VISIT].assign(**digests),
+        "caveats": samples[VISIT].merge(pd.DataFrame({"text": caveats}), how="cross"),
+        "samples": samples.filter([*VISIT, "family", "label", *CONFOUND_NAMES]),
+        "exclusions": loaded.with_exclusions(flagged.to_dict("records")).exclusions,
+        "outcomes": samples[VISIT].assign(
+            probability=outcome["probability"],
+            predicted=outcome["predicted"],
+            site_seen=seen,
+            in_training=known,
+        ),
+        "explanations": explanation_table(
+            cohort.atlas, samples, outcome["edges"], outcome["contributions"]
+        ),
+    }
+
+
+def _results(
+    model: IDGCNClassifier, study: Study, loaded: Loaded, tables: Tables, folder: AnalysisFolder
+) -> Results:
+    """The results of everyone in ``tables``, whichever job predicted them."""
+    cohort, classes = loaded.cohort, model.origin_.classes
+    samples, outcomes, exclusions = tables["samples"], tables["outcomes"], tables["exclusions"]
+    if len(tables["visits"]) == len(study.phenotypes.table):  # Or other jobs may have had the data.
+        absent = loaded.exclusions.query("stage == 'no-data'")
+        exclusions = pd.concat([exclusions.query("stage != 'no-data'"), absent], ignore_index=True)
+    rows = prediction_rows(np.arange(len(samples)), outcomes)
+    scored = rows[~outcomes["in_training"] & samples["label"].notna()]
     seed = study.settings.running.random_seed
     predictions = prediction_table(samples, rows, classes)
     return Results(
-        label=label,
+        label=folder.path.name,
         title=study.title,
         synthetic=cohort.synthetic or model.origin_.synthetic,
         applied=True,
@@ -85,19 +126,12 @@ def _results(model: IDGCNClassifier, study: Study, loaded: Loaded, label: str) -
         processing=cohort.processing,
         model=model.describe(),
         evaluation=EvaluationSummary(families=bool(study.settings.phenotypes.family_column)),
-        caveats=(*loaded.doubts, *processing_doubts(model.origin_.processing, cohort.processing)),
+        caveats=tuple(tables["caveats"]["text"].unique()),
         samples=samples,
-        exclusions=loaded.with_exclusions(flagged.to_dict("records")).exclusions,
-        predictions={MAIN: predictions.assign(site_seen=seen, in_training=known)},
+        exclusions=exclusions,
+        predictions={MAIN: predictions.join(outcomes[["site_seen", "in_training"]])},
         metrics=metrics_table(samples, {MAIN: scored}, seed) if len(scored) else None,
-        maps=(
-            AtlasMaps(
-                atlas=cohort.atlas,
-                explanations=explanation_table(
-                    cohort.atlas, samples, outcome["edges"], outcome["contributions"]
-                ),
-            ),
-        ),
+        maps=(AtlasMaps(atlas=cohort.atlas, explanations=tables["explanations"]),),
     )
 
 

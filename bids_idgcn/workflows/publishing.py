@@ -1,7 +1,6 @@
 """What training and applying share: the device, the results folder and its contents."""
 
 import logging
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -11,8 +10,10 @@ from bids_idgcn import __version__
 from bids_idgcn.core.records import Array
 from bids_idgcn.core.results import Results
 from bids_idgcn.core.settings import Settings
-from bids_idgcn.derivatives.analyses import AnalysisFolder
+from bids_idgcn.derivatives.analyses import REPORT, AnalysisFolder
+from bids_idgcn.derivatives.analysis_records import Record, digest
 from bids_idgcn.derivatives.group_tables import write_tables
+from bids_idgcn.derivatives.people import visit_names
 from bids_idgcn.derivatives.runs import METHOD_VERSION
 from bids_idgcn.explain.inversion import attributions
 from bids_idgcn.explain.ranking import strongest
@@ -41,17 +42,20 @@ def analysis_record(
     study: Study, options: dict[str, Any], folds: pd.DataFrame | None = None
 ) -> dict[str, Any]:
     """All that defines an analysis and is known before extraction, free of any path."""
+    table = study.phenotypes.table
+    described = table if folds is None else table.join(folds.add_prefix("fold "), "participant_id")
+    rows = described.map(str).to_numpy().tolist()
     shared = {
-        "Version": __version__,
         "Atlas": study.plan.atlas.name,
         "Extraction": study.plan.label,
-        "Classes": study.phenotypes.classes,
         "random_seed": study.settings.running.random_seed,
     }
     return {
         "Settings": shared | options,
+        "Version": __version__,
         "MethodVersion": METHOD_VERSION,
-        "Phenotypes": study.phenotype_digests(folds),
+        "Phenotypes": dict(zip(visit_names(table), map(digest, rows), strict=True)),
+        "Data": {},
     }
 
 
@@ -66,11 +70,17 @@ def decided(probability: Array, threshold: float) -> dict[str, Array]:
     return {"probability": probability, "predicted": probability > threshold}
 
 
-def publish(results: Results, folder: Path) -> None:
-    """The report comes last, so a folder that has one is complete."""
-    summary = headline(results)
-    write_tables(results, folder, summary)
-    write_report(results, folder)
-    for sentence in summary:
+def publish(
+    results: Results, folder: AnalysisFolder, record: Record, model: IDGCNClassifier | None = None
+) -> None:
+    with folder.replacing(record) as new:
+        if model is not None:
+            model.save(new / "model")
+        write_tables(results, new, headline(results))
+        write_report(results, new)
+
+
+def announce(results: Results, folder: AnalysisFolder) -> None:
+    for sentence in headline(results):
         logger.info("%s", sentence)
-    logger.info("Report: %s", folder / "report.html")
+    logger.info("Report: %s", folder.path / REPORT)

@@ -38,7 +38,11 @@ def run(settings: Settings) -> None:
     # Folds that cannot be made are refused before any long work.
     _splits(study.phenotypes.table.dropna(subset="label"), settings, folds)
     folder = publishing.analysis_folder(settings, settings.model.preset)
-    record = publishing.analysis_record(study, _options(settings), folds)
+    options = _options(settings) | {
+        "Classes": study.phenotypes.classes,
+        "device": classifier.device,
+    }
+    record = publishing.analysis_record(study, options, folds)
     folder.check(record)
 
     loaded = study.load_for_training()
@@ -56,9 +60,8 @@ def run(settings: Settings) -> None:
     model = work.final_model()
     done = Validation(cohort, tasks, lambda t: work.store.load(t.name), classifier.random_state)
     results = _results(study, loaded, done, model, folder.path.name)
-    folder.confirm(record)
-    model.save(folder.path / "model")
-    publishing.publish(results, folder.path)
+    publishing.publish(results, folder, record, model)
+    publishing.announce(results, folder)
 
 
 def _given_folds(study: Study) -> pd.DataFrame | None:

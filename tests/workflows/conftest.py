@@ -12,4 +12,4 @@ def study(tmp_path):
 @pytest.fixture
 def no_report(monkeypatch):
     """Drawing takes longer than all the rest of a small analysis, and has tests of its own."""
-    monkeypatch.setattr(publishing, "write_report", lambda *_: None)
+    monkeypatch.setattr(publishing, "write_report", lambda _, to: (to / "report.html").touch())

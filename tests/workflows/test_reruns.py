@@ -149,12 +149,72 @@ def test_a_label_is_not_reused_for_another_analysis(study, capsys, change, optio
     assert (folder / "notes.txt").read_text() == "mine"
 
 
-def test_overwriting_keeps_finished_folds_and_drops_outdated_tables(study):
-    folder = study.analyse("--permutations", 1)
+def test_adding_comparisons_and_permutations_needs_nothing_but_dropping_them_does(study, capsys):
+    folder, done = study.analyse(), finished(study)
+    study.analyse("--permutations", 1)
+    study.analyse("--permutations", 2, "--compare", "svm")
+    assert done.items() < finished(study).items()
+    assert table(folder, "_permutations")["permutations"].tolist() == [2, 2]
+    assert study.run("--compare", "svm") == 64
+    assert "--permutations was 2 and is now 0" in capsys.readouterr().err
     done = finished(study)
     study.analyse("--compare", "svm", "--overwrite")
-    assert done.items() < finished(study).items()
+    assert done == finished(study)
     assert not list(folder.glob("*permutations*"))
+
+
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder): path.read_bytes() for path in files}
+
+
+def add_own_files(folder):
+    names = (
+        "figures/mine.png",
+        "figures/roc.pdf",
+        "desc-default_notes.tsv",
+        "model/README",
+        "work/a",
+    )
+    for name in names:
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text("mine")
+    return {Path(name): b"mine" for name in names}
+
+
+def test_overwritten_results_stay_until_their_replacement_is_whole(study, monkeypatch):
+    def full_disk(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    folder = study.analyse("--folds", 2)
+    own, before = add_own_files(folder), contents(folder)
+    study.analyse("--overwrite", "--shard", "1/2")
+    with monkeypatch.context() as patch:
+        patch.setattr(analysis, "write_report", full_disk)
+        assert study.run("--overwrite") == 73
+    assert before.items() <= contents(folder).items()
+    assert table(study.analyse(), "_predictions")["fold"].max() == 5  # as the shard was told to
+    assert own.items() <= contents(folder).items()
+    assert list(folder.parent.iterdir()) == [folder]
+    assert len(list(folder.glob("work/*/"))) == 1
+
+
+def test_results_without_a_record_are_moved_aside_and_only_when_asked(study):
+    folder = study.analyse("--cv", "none")
+    (folder / "analysis.json").write_text("{")
+    before = contents(folder)
+    assert study.run() == 64
+    study.analyse("--overwrite")
+    (aside,) = folder.parent.glob("default_*")
+    assert contents(aside) == before
+
+
+def test_folds_of_another_device_are_not_mixed_in(study, capsys):
+    folder = study.analyse("--shard", "1/2", "--device", "cpu")
+    for path in folder.rglob("analysis.json"):
+        path.write_text(path.read_text().replace('"cpu"', '"cuda"'))
+    assert study.run("--device", "cpu") == 64
+    assert "--device was cuda and is now cpu" in capsys.readouterr().err
 
 
 def test_a_job_whose_folder_was_taken_over_publishes_nothing(study, monkeypatch, capsys):
@@ -174,12 +234,22 @@ def test_a_job_whose_folder_was_taken_over_publishes_nothing(study, monkeypatch,
     assert published == {path: path.read_bytes() for path in published}
 
 
-def test_runs_and_folds_of_an_earlier_method_are_redone(study, expected, monkeypatch):
+def test_an_earlier_method_is_redone_and_then_moved_aside(study, expected, monkeypatch, capsys):
     with monkeypatch.context() as earlier:
         earlier.setattr(derivatives, "METHOD_VERSION", 1)
         earlier.setattr(analysis, "METHOD_VERSION", 1)
         earlier.setattr(extraction, "correlation", lambda series: np.corrcoef(series[:30].T))
         assert not table(study.analyse(), "_predictions").equals(table(expected, "_predictions"))
-    folder = study.analyse("--shard", "1/2")
-    assert {path.name for path in folder.iterdir()} == {"analysis.json", "work"}
+    folder = study.out / "group" / "default"
+    add_own_files(folder)
+    before = contents(folder)
+    assert study.run("--folds", 3) == 64
+    done = finished(study)
+    study.analyse("--shard", "1/2")
+    assert before.items() <= contents(folder).items()
+    done = finished(study).items() - done.items()
     assert_same(study.analyse(), expected)
+    assert done < finished(study).items()
+    (aside,) = folder.parent.glob("default_*")
+    assert contents(aside) == before
+    assert aside.name in capsys.readouterr().err.replace("\n", "")
