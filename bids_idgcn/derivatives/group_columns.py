@@ -31,6 +31,7 @@ METRICS = (
         "fold": "The fold, in scope fold.",
         "site": "The site, in scope site.",
         "n": "People scored. Each counts once, however many visits they have.",
+        "subgroup": "The sex, the band of age in years, or the band of mean displacement.",
         "metric": "auc is from probabilities. within_site_auc counts only pairs from one site. "
         "calibration_error is the expected calibration error over ten equal bins.",
         "value": "The score, from 0 to 1. Intervals are bootstrapped over families, except in "

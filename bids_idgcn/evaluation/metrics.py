@@ -1,10 +1,10 @@
-"""The metrics table: scores overall, by fold and by site, with 95% intervals.
+"""The metrics table: scores overall, by fold, by site and by subgroup, with 95% intervals.
 
 Predictions come as a table with ``row`` (in the samples), ``repeat``, ``fold``, ``probability``
-and ``predicted``.
+and ``predicted``. A row without a probability or a label is not scored.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,13 +12,18 @@ import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from bids_idgcn.core.records import Array
-from bids_idgcn.core.results import MAIN
+from bids_idgcn.core.results import HIGH_MOTION, MAIN
+from bids_idgcn.evaluation.motion import matched_auc, matched_pairs, numbers
 from bids_idgcn.evaluation.scores import scores, within_site_auc
 from bids_idgcn.models.dealing import person_weights
 
 RESAMPLES = 1000
 HEADLINE_METRICS = ("auc", "balanced_accuracy")
-COLUMNS = ("method", "scope", "repeat", "fold", "site", "n", "metric", "value", "ci_low", "ci_high")
+KEYS = ("method", "scope", "repeat", "fold", "site", "subgroup", "n", "metric")
+FEWEST_IN_SUBGROUP = 5
+AGE_BANDS = {"under 12": 12, "12 to 18": 18, "18 to 30": 30, "30 to 60": 60, "60 and over": np.inf}
+MOTION_BANDS = {"up to 0.1 mm": 0.1, "0.1 to 0.2 mm": HIGH_MOTION, "over 0.2 mm": np.inf}
+Row = dict[str, Any]
 
 
 class Estimate(NamedTuple):
@@ -53,26 +58,18 @@ class Scored(NamedTuple):
     def repeats(self) -> list["Scored"]:
         return [self.take(self.repeat == repeat) for repeat in np.unique(self.repeat)]
 
-    def scores(self, weights: Array, sites: Array | None = None) -> dict[str, Array]:
-        own = weights[self.row]
-        found = scores(self.label, self.probability, self.predicted, own)
-        if sites is not None:
-            site = sites[self.row]
-            found["within_site_auc"] = within_site_auc(self.label, self.probability, site, own)
-        return found
+    def scores(self, weights: Array) -> dict[str, Array]:
+        return scores(self.label, self.probability, self.predicted, weights[self.row])
 
 
 def metrics_table(
     samples: pd.DataFrame, predictions: Mapping[str, pd.DataFrame], seed: int
 ) -> pd.DataFrame:
-    weights = _resampled_weights(samples, seed)
+    """``Results.metrics``, from each method's predictions."""
+    scorer = Scorer(samples, seed)
     table = pd.DataFrame(
-        [
-            {"method": method} | row
-            for method, own in predictions.items()
-            for row in _rows(samples, own, weights)
-        ],
-        columns=COLUMNS,
+        [{"method": name} | row for name, own in predictions.items() for row in scorer.rows(own)],
+        columns=[*KEYS, "value", "ci_low", "ci_high"],
     )
     return table.astype({"repeat": "Int64", "fold": "Int64"})
 
@@ -130,39 +127,93 @@ def _resampled_weights(samples: pd.DataFrame, seed: int) -> Array:
     )
 
 
-def _rows(
-    samples: pd.DataFrame, predictions: pd.DataFrame, weights: Array
-) -> Iterator[dict[str, Any]]:
-    scored = Scored.of(samples, predictions)
-    person, site = (pd.factorize(samples[name])[0] for name in ("participant_id", "site"))
+def _subgroups(samples: pd.DataFrame) -> dict[str, pd.Categorical]:
+    def banded(name: str, bands: dict[str, float], right: bool) -> pd.Categorical:
+        return pd.cut(numbers(samples, name), [-np.inf, *bands.values()], right, list(bands))
 
-    def described(part: Scored, scope: str, **where: Any) -> list[dict[str, Any]]:
-        repeats = [
-            own.scores(weights, site if scope == "overall" else None) for own in part.repeats
-        ]
-        where |= {"scope": scope, "n": len(np.unique(person[part.row]))}
-        return [
-            where
-            | {"metric": metric}
-            | _bootstrapped(np.mean([own[metric] for own in repeats], axis=0), metric)._asdict()
-            for metric in repeats[0]
-        ]
+    return {
+        "sex": pd.Categorical(samples.reindex(columns=["sex"])["sex"]),
+        "age": banded("age", AGE_BANDS, right=False),
+        "motion": banded("mean_fd", MOTION_BANDS, right=True),
+    }
 
-    overall = described(scored, "overall")
-    yield from overall
-    by_fold = [
-        row
-        for (repeat, fold), own in predictions.groupby(["repeat", "fold"]).indices.items()
-        for row in described(scored.take(own), "fold", repeat=repeat, fold=fold)
-    ]
-    if by_fold:
-        folds = predictions.groupby("repeat")["fold"].nunique().mean()
-        for metric, values in pd.DataFrame(by_fold).groupby("metric", sort=False)["value"]:
-            bounded = Estimate(*np.clip(corrected_mean(values, folds), 0, 1))._asdict()
-            yield {"scope": "fold-mean", "n": overall[0]["n"], "metric": metric} | bounded
-    yield from by_fold
-    for name, own in predictions.groupby(samples["site"].to_numpy(str)[scored.row]).indices.items():
-        yield from described(scored.take(own), "site", site=name)
+
+class Scorer:
+    """Scores any method's predictions of these samples, on the same bootstrap draws."""
+
+    def __init__(self, samples: pd.DataFrame, seed: int) -> None:
+        self.samples, self.weights = samples, _resampled_weights(samples, seed)
+        self.person = pd.factorize(samples["participant_id"])[0]
+        self.site, self.sites = pd.factorize(samples["site"], sort=True)
+        self.subgroups = _subgroups(samples)
+        has_motion = np.isfinite(numbers(samples, "mean_fd")).any()
+        self.pairs = matched_pairs(samples) if has_motion else None
+
+    def rows(self, predictions: pd.DataFrame) -> Iterator[Row]:
+        labelled = self.samples["label"].notna().to_numpy()[predictions["row"]]
+        predictions = predictions[labelled & predictions["probability"].notna().to_numpy()]
+        if predictions.empty:
+            return
+        scored = Scored.of(self.samples, predictions)
+        yield from self._overall(scored)
+        yield from self._by_fold(scored, predictions)
+        for site in np.unique(self.site[scored.row]):
+            part = scored.take(self.site[scored.row] == site)
+            yield from self._described(part, scope="site", site=self.sites[site])
+        for scope, groups in self.subgroups.items():
+            for name in groups.categories:
+                part = scored.take(groups[scored.row] == name)
+                if self._people(part.row) >= FEWEST_IN_SUBGROUP:
+                    yield from self._described(part, scope=scope, subgroup=str(name))
+
+    def _overall(self, scored: Scored) -> Iterator[Row]:
+        def within_site(own: Scored) -> dict[str, Array]:
+            site, weights = self.site[own.row], self.weights[own.row]
+            return {"within_site_auc": within_site_auc(own.label, own.probability, site, weights)}
+
+        yield from self._described(scored, scope="overall")
+        yield from _estimates(
+            map(within_site, scored.repeats), scope="overall", n=self._people(scored.row)
+        )
+        if self.pairs is not None:
+            pairs = self.pairs[:, np.isin(self.pairs, scored.row).all(axis=0)]
+
+            def matched(own: Scored) -> dict[str, Array]:
+                score = pd.Series(own.probability, own.row).reindex(range(len(self.samples)))
+                return {"matched_auc": matched_auc(pairs, score.to_numpy(), self.weights)}
+
+            yield from _estimates(
+                map(matched, scored.repeats), scope="overall", n=self._people(pairs)
+            )
+
+    def _by_fold(self, scored: Scored, predictions: pd.DataFrame) -> Iterator[Row]:
+        rows = [
+            row
+            for (repeat, fold), own in predictions.groupby(["repeat", "fold"]).indices.items()
+            for row in self._described(scored.take(own), scope="fold", repeat=repeat, fold=fold)
+        ]
+        if rows:
+            folds = predictions.groupby("repeat")["fold"].nunique().mean()
+            where = {"scope": "fold-mean", "n": self._people(scored.row)}
+            for metric, values in pd.DataFrame(rows).groupby("metric", sort=False)["value"]:
+                bounded = Estimate(*np.clip(corrected_mean(values, folds), 0, 1))
+                yield where | {"metric": metric} | bounded._asdict()
+        yield from rows
+
+    def _described(self, part: Scored, **where: Any) -> Iterator[Row]:
+        repeats = (own.scores(self.weights) for own in part.repeats)
+        return _estimates(repeats, n=self._people(part.row), **where)
+
+    def _people(self, rows: Array) -> int:
+        return np.count_nonzero(np.bincount(self.person[rows].ravel()))
+
+
+def _estimates(repeats: Iterable[dict[str, Array]], **where: Any) -> Iterator[Row]:
+    """A row for each metric, from its value and bootstrap draws in each repeat."""
+    each = list(repeats)
+    for metric in each[0]:
+        values = np.mean([own[metric] for own in each], axis=0)
+        yield where | {"metric": metric} | _bootstrapped(values, metric)._asdict()
 
 
 def _bootstrapped(values: Array, metric: str) -> Estimate:
