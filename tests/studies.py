@@ -50,6 +50,37 @@ def confounds_table(volumes=120, seed=0, spikes=()):
     return table
 
 
+def fmriprep_confounds(volumes=200, seed=0, components=12, explained=0.043):
+    """A table with all the columns that strategies use, as fMRIPrep writes it, and its sidecar."""
+    rng = np.random.default_rng(seed)
+    table = confounds_table(volumes, seed, spikes=rng.choice(range(3, volumes), 4))
+    table.loc[rng.choice(range(3, volumes), 5), "framewise_displacement"] = 0.3
+    added = {"std_dvars": [np.nan, *rng.uniform(0.8, 1.2, volumes - 1)]}
+    for name in table.columns.drop("framewise_displacement"):
+        added[f"{name}_power2"] = table[name] ** 2
+        added[f"{name}_derivative1"] = table[name].diff()
+        added[f"{name}_derivative1_power2"] = table[name].diff() ** 2
+    for order in range(1, volumes // 32 + 1):
+        added[f"cosine{order - 1:02}"] = np.cos(
+            np.pi * order * (np.arange(volumes) + 0.5) / volumes
+        )
+    for volume in range(seed % 3):
+        added[f"non_steady_state_outlier{volume:02}"] = np.eye(volumes, dtype=int)[volume]
+    sidecar = {
+        f"{prefix}_comp_cor_{number:02}": {
+            "Mask": mask,
+            "Method": "aCompCor",
+            "Retained": True,
+            "VarianceExplained": explained,
+            "CumulativeVarianceExplained": explained * (number + 1),
+        }
+        for prefix, mask in (("a", "combined"), ("c", "CSF"), ("w", "WM"))
+        for number in range(components)
+    }
+    added |= {name: rng.normal(size=volumes) for name in sidecar}
+    return pd.concat([table, pd.DataFrame(added)], axis=1), sidecar
+
+
 @dataclass
 class Study:
     """An input dataset, an atlas and an output folder under ``home``."""

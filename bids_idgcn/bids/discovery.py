@@ -4,43 +4,46 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import Protocol
 
 from bids_idgcn.bids.filters import EntityFilter
 from bids_idgcn.bids.locate import RUN_FMRIPREP, description, is_image, is_series, made_by_this_app
 from bids_idgcn.bids.names import (
     VARIANT_KEYS,
-    File,
+    RunFile,
     functional_folders,
     misnamed,
     names_in,
     subfolders,
 )
 from bids_idgcn.core.errors import DatasetError, NoMatchError, UsageError, listing
-from bids_idgcn.core.records import Dataset, Visit
+from bids_idgcn.core.records import Atlas, Dataset, Visit
 from bids_idgcn.core.settings import SelectionSettings
-from bids_idgcn.extraction.atlas import PACKAGED_SPACES, AtlasSource
 
 logger = logging.getLogger(__name__)
 
+_USUAL_SPACE = "mni152nlin6asym"
 _RESTING = re.compile(r"(?i:^rest|resting|^rs(fmri)?\d*$)|Rest")
 
 
-@dataclass(frozen=True, eq=False)
-class Found:
-    """A readable version of a run, and the other files in its folder."""
+class AtlasInUse(Protocol):
+    """What choosing runs needs to know of the atlas. ``spaces`` is empty if they are unknown."""
 
-    visit: Visit
-    file: File
-    siblings: list[File]
+    @property
+    def regions(self) -> Atlas: ...
+    @property
+    def spaces(self) -> tuple[str, ...]: ...
+    @property
+    def packaged(self) -> bool: ...
 
 
 def discover(
     datasets: tuple[Dataset, ...],
     selection: SelectionSettings,
-    atlas: AtlasSource,
+    atlas: AtlasInUse,
     preferred: Mapping[str, str],
-) -> list[Found]:
+) -> list[RunFile]:
     """Select runs. Of several versions of a run, one with the ``preferred`` entities is taken."""
     people = _choose_people(datasets, selection.participant_label)
     found = [item for person in people.values() for item in every_version(person)]
@@ -68,7 +71,7 @@ def participants(datasets: tuple[Dataset, ...]) -> list[Visit]:
     return list(_choose_people(datasets, ()).values())
 
 
-def shared_variant(found: Iterable[Found]) -> dict[str, str]:
+def shared_variant(found: Iterable[RunFile]) -> dict[str, str]:
     """The space, resolution, fork ... that all these runs have in common."""
     return dict(sorted(frozenset.intersection(*(item.file.variant for item in found))))
 
@@ -118,7 +121,7 @@ def _name_the_misnamed(
         )
 
 
-def every_version(person: Visit) -> Iterable[Found]:
+def every_version(person: Visit) -> Iterable[RunFile]:
     """All that could be read of a participant, selected or not."""
     for files in functional_folders(person.dataset.root / person.source_id):
         for file in files:
@@ -132,10 +135,10 @@ def every_version(person: Visit) -> Iterable[Found]:
             session = folder if folder.startswith("ses-") else None
             if "ses" in file.entities:
                 session = f"ses-{file.entities['ses']}"
-            yield Found(replace(person, session_id=session), file, files)
+            yield RunFile(replace(person, session_id=session), file, files)
 
 
-def _filter(found: list[Found], selection: SelectionSettings) -> list[Found]:
+def _filter(found: list[RunFile], selection: SelectionSettings) -> list[RunFile]:
     query = {}
     if path := selection.bids_filter_file:
         entity_filter = EntityFilter(path)
@@ -164,24 +167,25 @@ def _filter(found: list[Found], selection: SelectionSettings) -> list[Found]:
     return found
 
 
-def _having(found: list[Found], key: str, accept: Callable[[str], bool], asked: str) -> list[Found]:
+def _having(
+    found: list[RunFile], key: str, accept: Callable[[str], bool], asked: str
+) -> list[RunFile]:
     passing = [item for item in found if accept(item.file.entities.get(key, ""))]
     if not passing:
         raise NoMatchError(f"{asked} matches no run. The runs have: {_values(found, key)}.")
     return passing
 
 
-def _values(found: list[Found], key: str) -> str:
+def _values(found: list[RunFile], key: str) -> str:
     values = {item.file.entities.get(key) for item in found}
     return listing(sorted(f"{key}-{value}" if value else f"no {key}-" for value in values))
 
 
-def _in_atlas_space(found: list[Found], atlas: AtlasSource, asked: str | None) -> list[Found]:
+def _in_atlas_space(found: list[RunFile], atlas: AtlasInUse, asked: str | None) -> list[RunFile]:
     """Drop images that the atlas does not fit. With --space, the user vouches for their atlas."""
-    if not atlas.packaged and (asked or atlas.space is None):
+    if not atlas.spaces or (asked and not atlas.packaged):
         return found
-    spaces = PACKAGED_SPACES if atlas.packaged else (str(atlas.space),)
-    lowered = {space.lower() for space in spaces}
+    lowered = {space.lower() for space in atlas.spaces}
     fitting = [
         item
         for item in found
@@ -189,9 +193,9 @@ def _in_atlas_space(found: list[Found], atlas: AtlasSource, asked: str | None) -
     ]
     if not fitting:
         raise DatasetError(
-            f"The atlas {atlas.regions.name} is in {' or '.join(spaces)}, but the images have "
-            f"{_values(found, 'space')}. Give an --atlas in their space, or preprocess them into "
-            "the atlas's (fMRIPrep's --output-spaces)."
+            f"The atlas {atlas.regions.name} is in {' or '.join(atlas.spaces)}, but the images "
+            f"have {_values(found, 'space')}. Give an --atlas in their space, or preprocess them "
+            "into the atlas's (fMRIPrep's --output-spaces)."
         )
     runs = {(item.visit, item.file.run) for item in fitting}
     if lost := [item.file.name for item in found if (item.visit, item.file.run) not in runs]:
@@ -199,7 +203,7 @@ def _in_atlas_space(found: list[Found], atlas: AtlasSource, asked: str | None) -
     return fitting
 
 
-def _check_one_template(chosen: list[Found]) -> None:
+def _check_one_template(chosen: list[RunFile]) -> None:
     """One label image cannot fit two templates, unless both are versions of MNI152."""
     images = [item for item in chosen if is_image(item.file)]
     spaces = {item.file.entities["space"].lower() for item in images}
@@ -210,11 +214,13 @@ def _check_one_template(chosen: list[Found]) -> None:
         )
 
 
-def _one_version(versions: list[Found], atlas: AtlasSource, preferred: Mapping[str, str]) -> Found:
+def _one_version(
+    versions: list[RunFile], atlas: AtlasInUse, preferred: Mapping[str, str]
+) -> RunFile:
     if len(versions) == 1:
         return versions[0]
 
-    def rank(item: Found) -> tuple[object, ...]:
+    def rank(item: RunFile) -> tuple[object, ...]:
         entities = item.file.entities
         space = entities.get("space", "").lower()
         return (
@@ -223,7 +229,7 @@ def _one_version(versions: list[Found], atlas: AtlasSource, preferred: Mapping[s
             item.file.atlas != atlas.regions.name.lower(),
             "reg" not in entities,  # C-PAC's final images have it
             "echo" in entities,  # the combination of the echoes has none
-            (atlas.packaged or is_series(item.file)) and space != PACKAGED_SPACES[0].lower(),
+            (atlas.packaged or is_series(item.file)) and space != _USUAL_SPACE,
         )
 
     best = min(map(rank, versions))
@@ -245,7 +251,7 @@ def _how_to_choose(key: str, example: str | None) -> str:
     return advice + (", and give that atlas with --atlas." if key in ("atlas", "seg") else ".")
 
 
-def _without_concatenations(chosen: list[Found]) -> list[Found]:
+def _without_concatenations(chosen: list[RunFile]) -> list[RunFile]:
     """XCP-D can also write a visit's runs joined together, under a name with no ``run-``."""
     joined = {
         (item.visit, tuple(pair for pair in item.file.run if pair[0] not in dropped))

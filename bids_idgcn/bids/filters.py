@@ -1,5 +1,6 @@
 """``--bids-filter-file``: pybids entity filters, in the form that fMRIPrep takes."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,6 @@ from bids_idgcn.bids.names import VARIANT_KEYS, File, read_json
 from bids_idgcn.core.errors import MissingInputError, UsageError, listing
 
 _OTHER_QUERIES = {"fmap", "sbref", "flair", "t2w", "t1w", "roi", "pet", "dwi", "asl", "mask"}
-_SHORT_KEYS = {"sub", "ses", "acq", "dir", "rec", "ce"}
 _FILE_KIND = {"suffix", "extension", "datatype"}  # decided by what this app can read
 
 
@@ -24,26 +24,25 @@ class EntityFilter:
         if not isinstance(query, dict):
             raise UsageError(f'{path}: expected a form like {{"bold": {{"session": "1"}}}}.')
         entities = Config.load("bids").entities | Config.load("derivatives").entities
-        if unknown := query.keys() - entities.keys() - VARIANT_KEYS - _SHORT_KEYS:
+        # Only the names are pybids': its patterns would cut a label at a dot.
+        keys = {name: re.search(r"([a-z]+)-\(", e.pattern) for name, e in entities.items()}
+        short = {name: key[1] for name, key in keys.items() if key}
+        if unknown := query.keys() - {*entities, *short.values(), *VARIANT_KEYS}:
             raise UsageError(
                 f"{path}: unknown entities {listing(sorted(unknown))}. Use pybids' names, such as "
                 "session, task, acquisition, direction, run, space, res, reg and desc."
             )
-        self.query = {key: value for key, value in query.items() if key not in _FILE_KIND}
-        self._entities = [entity for name, entity in entities.items() if name in self.query]
+        self.query = {short.get(k, k): value for k, value in query.items() if k not in _FILE_KIND}
 
     def matches(self, file: File) -> bool:
-        from bids.layout import parse_file_entities
-
-        found = file.entities | parse_file_entities(f"/{file.name}", entities=self._entities)
-        return all(_accepts(wanted, found.get(key)) for key, wanted in self.query.items())
+        return all(_accepts(key, self.query[key], file.entities.get(key)) for key in self.query)
 
 
-def _accepts(wanted: Any, value: Any) -> bool:
+def _accepts(key: str, wanted: Any, value: str | None) -> bool:
     if isinstance(wanted, list):
-        return any(_accepts(item, value) for item in wanted)
+        return any(_accepts(key, item, value) for item in wanted)
     if wanted is None or value is None:
         return wanted is value
-    if isinstance(wanted, int) or (isinstance(value, int) and str(wanted).isdigit()):
-        return str(value).isdigit() and int(value) == int(wanted)
-    return wanted in ("*", str(value))
+    if isinstance(wanted, int) or (key == "run" and str(wanted).isdigit()):
+        return value.isdigit() and int(value) == int(wanted)
+    return wanted in ("*", value)

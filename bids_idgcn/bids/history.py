@@ -2,17 +2,23 @@
 
 import json
 import math
-import re
 from dataclasses import dataclass, field
 from typing import Any
 
 from bids_idgcn.bids.names import File
-from bids_idgcn.connectivity.recipe import COSINE_HIGH_PASS
+from bids_idgcn.connectivity.recipe import COSINE_HIGH_PASS, STRATEGIES
 from bids_idgcn.core.errors import DataError
 from bids_idgcn.core.records import Processing
 
 PLAUSIBLE_REPETITION_TIMES = (0.05, 10.0)
 UNKNOWN = "unknown"
+# The strategies of giga_connectome, XCP-D and C-PAC. Of any other, nothing is assumed.
+_HAS_GLOBAL_SIGNAL = (
+    {name: name.endswith("+gsr") for name in [*STRATEGIES, "icaaroma"]}
+    | dict.fromkeys(["24P", "acompcor", "aroma", "defaultNoGSR", "aCompCor"], False)
+    | dict.fromkeys(["27P", "36P", "acompcor_gsr", "aroma_gsr", "gsr_only"], True)
+    | dict.fromkeys(["default", "36Parameter"], True)
+)
 
 
 @dataclass(frozen=True)
@@ -127,21 +133,11 @@ def _regression(
             return False, False
         if isinstance(parameters, dict):
             return True, "global_signal" in json.dumps(parameters.get("confounds", parameters))
-        return True, _global_signal_in(str(parameters))
+        return True, _HAS_GLOBAL_SIGNAL.get(str(parameters))
     if fork := file.entities.get("reg"):
-        return (False, False) if fork.lower() == "off" else (True, _global_signal_in(fork))
+        return (False, False) if fork.lower() == "off" else (True, _HAS_GLOBAL_SIGNAL.get(fork))
     if (desc := file.entities.get("desc", "")).startswith("denoise") and desc != "denoised":
-        return True, "gsr" in desc.lower()
+        return True, _HAS_GLOBAL_SIGNAL.get(desc.removeprefix("denoise").lower())
     if file.suffix == "bold" and not metadata.get("NuisanceRegression"):
         return False, False
     return None, None
-
-
-def _global_signal_in(name: str) -> bool | None:
-    name = re.sub(r"[^a-z0-9]", "", name.lower())
-    if re.search(r"(no|without)(gsr|global)", name) or name in ("24p", "acompcor", "aroma"):
-        return False
-    # C-PAC's default configuration calls its forks "default" and "defaultNoGSR".
-    if re.search(r"gsr|global|27p|36p", name) or name == "default":
-        return True
-    return None

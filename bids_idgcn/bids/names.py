@@ -7,7 +7,7 @@ even when it is told what to ignore. The tests check that both give the same ans
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ from typing import Any
 
 from bids_idgcn.core.errors import DataError
 from bids_idgcn.core.limits import MAX_TABLE_BYTES
+from bids_idgcn.core.records import Visit
 
 # Entities that tell versions of one run apart, not one run from another.
 VARIANT_KEYS = frozenset(
@@ -55,6 +56,32 @@ class File:
     def variant(self) -> frozenset[tuple[str, str]]:
         """The entities that name the version: its space, resolution, fork ..."""
         return frozenset(self.entities.items()).difference(self.run)
+
+
+@dataclass(frozen=True, eq=False)
+class RunFile:
+    """A readable version of a run, and the other files in its folder."""
+
+    visit: Visit
+    file: File
+    siblings: list[File]
+
+    def beside(self, *endings: str, **wanted: tuple[str | None, ...]) -> Path | None:
+        """The sibling that belongs to exactly this run and agrees best on space, resolution ...
+
+        ``endings`` are suffixes with their extension. ``wanted`` gives the values that some of the
+        sibling's entities may have.
+        """
+        own = {key: value for key, value in self.file.entities.items() if key not in wanted}
+        found = {
+            other.path: (len(own.keys() & other.entities), -len(other.entities))
+            for other in self.siblings
+            if other.suffix + other.extension in endings
+            and other.run == self.file.run
+            and all(other.entities.get(key) in values for key, values in wanted.items())
+            and all(other.entities.get(key, value) == value for key, value in own.items())
+        }
+        return max(found, key=found.__getitem__, default=None)
 
 
 def parse(folder: Path, name: str) -> File | None:
@@ -102,34 +129,6 @@ def functional_folders(participant: Path) -> Iterator[list[File]]:
     for visit in ["", *subfolders(participant, "ses")]:
         if files := files_in(participant / visit / "func"):
             yield files
-
-
-def companion(
-    file: File,
-    siblings: list[File],
-    suffixes: tuple[str, ...],
-    extensions: tuple[str, ...],
-    wanted: Mapping[str, tuple[str | None, ...]],
-) -> File | None:
-    """The sibling that belongs to exactly this run and agrees best on space, resolution ...
-
-    ``wanted`` gives the values that some of the companion's entities may have.
-    """
-    own = {key: value for key, value in file.entities.items() if key not in wanted}
-    found = [
-        other
-        for other in siblings
-        if other.suffix in suffixes
-        and other.extension in extensions
-        and other.run == file.run
-        and all(other.entities.get(key) in values for key, values in wanted.items())
-        and all(other.entities.get(key, value) == value for key, value in own.items())
-    ]
-    return max(
-        found,
-        key=lambda other: (len(own.keys() & other.entities), -len(other.entities)),
-        default=None,
-    )
 
 
 def read_text(path: Path) -> str:

@@ -2,17 +2,19 @@
 
 import hashlib
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from bids_idgcn.bids.discovery import Found
+from bids_idgcn.bids.discovery import AtlasInUse, discover, shared_variant
 from bids_idgcn.bids.history import History, preparation, read_history
-from bids_idgcn.bids.locate import NIFTI, is_image
-from bids_idgcn.bids.names import File, Sidecars, companion, read_json
+from bids_idgcn.bids.locate import is_image
+from bids_idgcn.bids.names import File, RunFile, Sidecars, read_json
 from bids_idgcn.connectivity.recipe import ExtractionRecipe
 from bids_idgcn.core.errors import DataError
-from bids_idgcn.core.records import Atlas, Processing, Visit
+from bids_idgcn.core.records import Atlas, Dataset, Processing, Visit
+from bids_idgcn.core.settings import SelectionSettings
 
 _REPLACED_KEYS = ("atlas", "seg", "stat", "meas", "desc")
 _GZIP_END = 2**16
@@ -84,52 +86,46 @@ def dataset_link(name: str | None) -> str:
     return name or "bids_dir"
 
 
-def resolve(found: Found, sidecars: Sidecars) -> Source:
+def find_sources(
+    datasets: tuple[Dataset, ...],
+    selection: SelectionSettings,
+    atlas: AtlasInUse,
+    preferred: Mapping[str, str],
+) -> tuple[tuple[Source, ...], dict[str, str]]:
+    """The selected runs in order, and the space, resolution, fork ... that they all share."""
+    found = discover(datasets, selection, atlas, preferred)
+    sidecars = {dataset: Sidecars(dataset.root) for dataset in datasets}
+    sources = [resolve(run, sidecars[run.visit.dataset]) for run in found]
+    sources.sort(key=lambda s: (s.visit.participant_id, s.visit.session_id or "", s.name))
+    return tuple(sources), shared_variant(found)
+
+
+def resolve(run: RunFile, sidecars: Sidecars) -> Source:
     """Read a run's metadata and find the files that go with it."""
-    file = found.file
-
-    def beside(
-        *suffixes: str, extension: tuple[str, ...], **wanted: tuple[str | None, ...]
-    ) -> Path | None:
-        other = companion(file, found.siblings, suffixes, extension, wanted)
-        return other.path if other else None
-
+    visit, file = run.visit, run.file
     try:
-        metadata = sidecars.metadata(file, found.siblings)
+        metadata = sidecars.metadata(file, run.siblings)
         # XCP-D describes its denoising beside the image from which it took the series.
-        if not is_image(file) and (
-            image := beside("bold", extension=(".json",), desc=("denoised",))
-        ):
+        if not is_image(file) and (image := run.beside("bold.json", desc=("denoised",))):
             metadata = read_json(image) | metadata
         history = read_history(file, metadata)
     except DataError as error:
-        return Source(found.visit, file, History(Processing(None, None)), problem=str(error))
+        return Source(visit, file, History(Processing(None, None)), problem=str(error))
 
-    table, prepared = (".tsv",), preparation(file, metadata)
+    prepared = preparation(file, metadata)
     if not is_image(file):
-        if record := beside("quality", extension=(".json",)):  # this app's own output
+        if record := run.beside("quality.json"):  # this app's own output
             with suppress(ValueError, KeyError, TypeError):
                 prepared += ExtractionRecipe(**read_json(record)["Settings"]).censoring()
-        return Source(
-            found.visit,
-            file,
-            history,
-            motion=beside("motion", extension=table, desc=(None, "filtered")),
-            outliers=beside("outliers", extension=table),
-            prepared=prepared,
-        )
-    denoised = history.processing.nuisance_regression
-    confounds = beside("timeseries", "regressors", extension=table, desc=("confounds",))
-    return Source(
-        found.visit,
-        file,
-        history,
-        mask=beside(
-            "mask", extension=NIFTI, desc=("brain", "bold"), space=(file.entities["space"],)
-        ),
-        confounds=None if denoised else confounds,
-        prepared=prepared if denoised else "",
-    )
+        motion = run.beside("motion.tsv", desc=(None, "filtered"))
+        outliers = run.beside("outliers.tsv")
+        return Source(visit, file, history, motion=motion, outliers=outliers, prepared=prepared)
+    space = (file.entities["space"],)
+    mask = run.beside("mask.nii.gz", "mask.nii", desc=("brain", "bold"), space=space)
+    if history.processing.nuisance_regression:
+        return Source(visit, file, history, mask, prepared=prepared)
+    confounds = run.beside("timeseries.tsv", "regressors.tsv", desc=("confounds",))
+    return Source(visit, file, history, mask, confounds)
 
 
 def content_digest(path: Path) -> bytes:

@@ -24,18 +24,17 @@ def usable(series: Array) -> tuple[Array, Array]:
 def high_motion(displacement: Array, limit: float) -> Array:
     """Mask the volumes that moved more than ``limit``, and short stretches between them."""
     censored = displacement > limit
-    if censored.any():
-        from nilearn.interfaces.fmriprep.load_confounds_scrub import optimize_scrub
-
-        censored[optimize_scrub(np.flatnonzero(censored), len(censored), MIN_SEGMENT)] = True
-    return censored
+    stretch = np.cumsum(censored)
+    lengths = np.bincount(stretch, ~censored)
+    return censored | (censored.any() & (lengths[stretch] < MIN_SEGMENT))
 
 
 def cosine_drifts(volumes: int, repetition_time: float) -> Array:
     """The regressors of fMRIPrep's high-pass filter, (volumes, cosines)."""
-    from nilearn.signal import create_cosine_drift
-
-    return create_cosine_drift(COSINE_HIGH_PASS, np.arange(volumes) * repetition_time)[:, :-1]
+    orders = np.arange(1, int(2 * volumes * COSINE_HIGH_PASS * repetition_time) + 1)
+    return np.sqrt(2 / volumes) * np.cos(
+        np.pi / volumes * np.outer(np.arange(volumes) + 0.5, orders)
+    )
 
 
 def below_nyquist(band: Band, repetition_time: float) -> Band:

@@ -1,10 +1,12 @@
 """Tables of numbers, one row a volume or a region. A cohort has thousands, so these are lean."""
 
+import csv
 import io
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from bids_idgcn.bids.names import read_text
 from bids_idgcn.core.atomic import write_text
@@ -17,24 +19,34 @@ NODE = "Node"
 
 def read_numbers(path: Path) -> tuple[list[str], Array]:
     """The header and the (rows, columns) values of another tool's TSV; missing ones are NaN."""
-    lines = [
-        (number, line) for number, line in enumerate(read_text(path).split("\n"), 1) if line.strip()
-    ]
-    if len(lines) < 2:
+    first, _, body = read_text(path).strip().partition("\n")
+    header = [name.strip() for name in next(csv.reader([first.rstrip()], delimiter="\t"))]
+    if not body:
         raise DataError(f"{path}: expected a header and a row for each volume, but it has no rows.")
-    if len(lines) > MAX_VOLUMES + 1:
-        raise DataError(f"{path}: {len(lines) - 1:,} volumes; the limit is {MAX_VOLUMES:,}.")
-    (_, first), *rows = lines
-    header = [name.strip().strip('"') for name in first.rstrip().split("\t")]
-    if len(header) == 1 and ("," in first or ";" in first or not _is_row(rows[0][1])):
-        raise DataError(f"{path}: the first line must name the columns, with tabs between them.")
+    return header, parse_rows(path, body, header)
+
+
+def parse_rows(path: Path, text: str, header: Sequence[str], separator: str = "\t") -> Array:
+    """The numbers in ``text``, which has a line for each row and a cell for each of ``header``."""
+    expected = "Expected a name for each column, numbers with a decimal point or n/a, and tabs."
     try:
-        values = _parse([line for _, line in rows])
-        if values.shape[1] == len(header):
-            return header, values
+        table = pd.read_csv(io.StringIO(text), sep=separator, header=None, nrows=MAX_VOLUMES + 1)
+    except ValueError as error:
+        raise DataError(f"{path}: its rows differ in length. {expected}") from error
+    if len(table) > MAX_VOLUMES:
+        raise DataError(f"{path}: more volumes than the limit of {MAX_VOLUMES:,}.")
+    try:
+        values = table.to_numpy(dtype=float)
     except ValueError:
-        pass  # Read cell by cell, which allows for empty cells and can say where the fault is.
-    return header, np.array([_cells(path, number, line, header) for number, line in rows])
+        wrong = table.notna() & table.apply(pd.to_numeric, errors="coerce").isna()
+        row, column = np.unravel_index(wrong.to_numpy().argmax(), table.shape)
+        cell = str(table.iloc[row, column])[:40]
+        raise DataError(
+            f"{path}: row {row + 1}, column {column + 1} holds {cell!r}. {expected}"
+        ) from None
+    if values.shape[1] < len(header) or not np.isnan(values[:, len(header) :]).all():
+        raise DataError(f"{path}: {values.shape[1]} columns, but {len(header)} names. {expected}")
+    return np.array(values[:, : len(header)], order="C")
 
 
 def write_numbers(path: Path, names: Sequence[str], values: Array, *, nodes: bool = False) -> int:
@@ -53,33 +65,7 @@ def read_upper_triangle(path: Path, regions: int) -> Array:
     rows = read_text(path).split("\n")[1:regions]
     try:
         upper = "\t".join(row.split("\t", skipped)[skipped] for skipped, row in enumerate(rows, 2))
-        return _parse([upper]).reshape(regions * (regions - 1) // 2).astype(np.float32)
+        edges = np.loadtxt([upper.replace(MISSING, "nan")], np.float32, delimiter="\t")
+        return edges.reshape(regions * (regions - 1) // 2)
     except (IndexError, ValueError) as error:
         raise DataError(f"{path} is damaged. Delete it, and it will be made again.") from error
-
-
-def _parse(rows: list[str]) -> Array:
-    text = "\n".join(rows).replace(MISSING, "nan")
-    return np.loadtxt(io.StringIO(text), delimiter="\t", comments=None, quotechar='"', ndmin=2)
-
-
-def _is_row(line: str) -> bool:
-    return len(line.split()) == 1
-
-
-def _cells(path: Path, number: int, line: str, header: list[str]) -> list[float]:
-    cells = [cell.strip().strip('"') for cell in line.split("\t")]
-    if len(cells) < len(header) or any(cells[len(header) :]):
-        raise DataError(
-            f"{path}: line {number} has {len(cells)} cells, but the header has {len(header)}."
-        )
-    values = []
-    for name, cell in zip(header, cells, strict=False):
-        try:
-            values.append(np.nan if cell.lower() in ("", MISSING, "na") else float(cell))
-        except ValueError:
-            raise DataError(
-                f"{path}: line {number}, column {name!r} holds {cell[:40]!r}. Expected a number "
-                f"with a decimal point, or {MISSING}."
-            ) from None
-    return values

@@ -1,13 +1,15 @@
 """Parcel time series that another tool extracted, matched to the atlas."""
 
+from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 
+from bids_idgcn.bids.sources import Source
 from bids_idgcn.core.errors import DataError, listing
 from bids_idgcn.core.records import Array, Atlas
-from bids_idgcn.extraction.atlas import ABIDE_ARTEFACT
+from bids_idgcn.extraction.atlas import ABIDE_ARTEFACT, AtlasSource
 from bids_idgcn.extraction.numbers import read_numbers
 
 
@@ -32,6 +34,14 @@ def read_parcel_series(path: Path, atlas: Atlas, *, by_position: bool) -> Array:
             "whole region or a whole volume may be missing."
         )
     return series
+
+
+def check_atlas(sources: Sequence[Source], atlas: AtlasSource) -> None:
+    """Series of another atlas would all fail alike; one message before the work says it better."""
+    examples = {item.file.atlas: item for item in reversed(sources) if not item.is_image}
+    for item in examples.values():
+        if atlas.packaged and not item.names_atlas(atlas.regions):
+            read_parcel_series(item.file.path, atlas.regions, by_position=False)
 
 
 def is_numbered(path: Path) -> bool:

@@ -77,7 +77,7 @@ def test_a_constant_column_is_an_uncovered_region(study):
         (lambda table: table * np.nan, "NaN"),
         (lambda table: table.mask(table == table.iloc[5, 1]), "'left front' is NaN"),
         (lambda table: table.iloc[:, 1:], "lacks 'left back'"),
-        (lambda table: table.astype(str).replace(r"\.", ",", regex=True), "line 2, column"),
+        (lambda table: table.astype(str).replace(r"\.", ",", regex=True), "row 1, column 1"),
         (lambda table: table[:0], "no rows"),
     ],
 )

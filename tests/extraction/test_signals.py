@@ -1,21 +1,36 @@
 """Images and confounds, against nilearn and against the ways in which peer tools go wrong."""
 
 import gzip
-import shutil
+import json
+import os
+from pathlib import Path
 
 import nibabel as nib
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from nilearn.glm.first_level import make_first_level_design_matrix
 from nilearn.interfaces.fmriprep import load_confounds_strategy
 from nilearn.maskers import NiftiLabelsMasker
 
+from bids_idgcn.connectivity.denoising import cosine_drifts
 from bids_idgcn.connectivity.recipe import STRATEGIES, ExtractionRecipe
 from bids_idgcn.core.errors import UsageError
 from bids_idgcn.extraction.atlas import load_atlas
 from bids_idgcn.extraction.signals import read_signals
-from tests.studies import AFFINE, LABELS, NAMES, SPACE, Study, bold_data, confounds_table, save
+from tests.studies import (
+    AFFINE,
+    LABELS,
+    NAMES,
+    SPACE,
+    Study,
+    bold_data,
+    confounds_table,
+    fmriprep_confounds,
+    save,
+)
 
 
 @pytest.fixture
@@ -41,12 +56,17 @@ def agreement(ours, theirs):
     return min(np.corrcoef(a, b)[0, 1] for a, b in zip(ours.T, theirs.T, strict=True))
 
 
-def add_with_real_confounds(study, real_data, version, dtype="float32"):
-    (table,) = (real_data / "fmriprep-confounds").glob(f"fmriprep-{version}*/*.tsv")
-    image = study.add(data=bold_data(len(table.read_text().splitlines()) - 1), dtype=dtype)
-    for extension in (".tsv", ".json"):
-        copy = study.path("sub-01_task-rest", f"desc-confounds_timeseries{extension}")
-        shutil.copyfile(table.with_suffix(extension), copy)
+def add_with_confounds(study, version, dtype="float32"):
+    """A run with the confounds of an fMRIPrep version, or without real data with generated ones."""
+    sidecar = study.path("sub-01_task-rest", "desc-confounds_timeseries.json")
+    if folder := os.environ.get("BIDS_IDGCN_TEST_DATA"):
+        (real,) = Path(folder, "fmriprep-confounds").glob(f"fmriprep-{version}*/*.tsv")
+        table, described = pd.read_csv(real, sep="\t"), real.with_suffix(".json").read_text()
+    else:
+        table, components = fmriprep_confounds(seed=int(float(version) * 10))
+        described = json.dumps(components)
+    image = study.add(data=bold_data(len(table)), confounds=table, dtype=dtype)
+    sidecar.write_text(described)
     return image
 
 
@@ -54,23 +74,35 @@ def add_with_real_confounds(study, real_data, version, dtype="float32"):
 @pytest.mark.parametrize("dtype", ["float32", "int16"])
 @pytest.mark.parametrize("version", ["23.1", "23.2", "24.1"])
 @pytest.mark.parametrize("strategy", STRATEGIES)
-def test_series_agree_with_nilearn_on_real_confounds(study, real_data, strategy, version, dtype):
-    image = add_with_real_confounds(study, real_data, version, dtype)
+def test_series_agree_with_nilearn(study, strategy, version, dtype):
+    image = add_with_confounds(study, version, dtype)
     ours = study.series(denoise_strategy=strategy, min_time=0)
     assert agreement(ours, nilearn_series(study, image, strategy)) > 0.9999
 
 
 @pytest.mark.parametrize("strategy", ["none", "simple", "simple+gsr"])
-def test_filtered_series_agree_with_nilearn(study, real_data, strategy):
-    image = add_with_real_confounds(study, real_data, "23.2")
+def test_filtered_series_agree_with_nilearn(study, strategy):
+    image = add_with_confounds(study, "23.2")
     band = {"high_pass": 0.01, "low_pass": 0.1}
     ours = study.series(denoise_strategy=strategy, **band)
     assert agreement(ours, nilearn_series(study, image, strategy, **band)) > 0.9999
 
 
-def test_scrubbing_drops_nothing_below_its_limit(study, real_data):
-    add_with_real_confounds(study, real_data, "23.2")
+def test_scrubbing_drops_nothing_below_its_limit(study):
+    study.add(confounds=confounds_table().assign(framewise_displacement=0.49, std_dvars=9))
     assert np.isfinite(study.series(denoise_strategy="scrubbing.5")).all()
+
+
+def test_short_stretches_between_censored_volumes_go_too(study):
+    study.add(confounds=confounds_table(spikes=[4, 30, 35, 41, 114]))
+    censored = np.flatnonzero(np.isnan(study.series(fd_thresh=0.5)[:, 0]))
+    assert censored.tolist() == [*range(5), *range(30, 36), 41, 114]
+
+
+@pytest.mark.parametrize(("volumes", "seconds"), [(120, 2.0), (128, 2.0), (405, 0.72), (20, 2.0)])
+def test_cosines_are_those_of_nilearns_design(volumes, seconds):
+    design = make_first_level_design_matrix(np.arange(volumes) * seconds, high_pass=1 / 128)
+    np.testing.assert_allclose(cosine_drifts(volumes, seconds), design.iloc[:, :-1], atol=1e-12)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int16", ">f8"])
