@@ -64,13 +64,14 @@ class Bold:
             file.read(1)  # gzip checks its checksum on reaching the end
 
 
-def read_volume(path: Path) -> tuple[Array, Array]:
-    """A 3D image in RAS orientation, and its affine."""
+def read_volume(path: Path, remedy: str = "") -> tuple[Array, Array]:
+    """A 3D image in RAS orientation, and its affine. ``remedy`` is for one that is not 3D."""
     import nibabel
 
     image = _open(path)
     if math.prod(image.shape[3:]) != 1:
-        raise DataError(f"{path}: expected a 3D image, but its shape is {_spell(image.shape)}.")
+        shape = _spell(image.shape)
+        raise DataError(f"{path}: expected a 3D image, but its shape is {shape}. {remedy}".strip())
     with _reading(path):
         image = nibabel.as_closest_canonical(nibabel.squeeze_image(image))
         return np.asarray(image.dataobj), image.affine
