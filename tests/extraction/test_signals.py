@@ -43,10 +43,9 @@ def nilearn_series(study, image, strategy, **band):
     options = {"global_signal": "basic"} if gsr else {}
     if name.startswith("scrubbing"):
         options |= {"fd_threshold": float(f"0.{name[-1]}"), "std_dvars_threshold": np.inf}
-    preset = {"simple": "simple", "acompcor50": "compcor"}.get(name, "scrubbing")
-    confounds, kept = None, None
-    if name != "none":
-        confounds, kept = load_confounds_strategy(str(image), preset, **options)
+    preset = {"simple": "simple", "none": "simple", "acompcor50": "compcor"}.get(name, "scrubbing")
+    confounds, kept = load_confounds_strategy(str(image), preset, **options)
+    confounds = None if name == "none" else confounds
     masker = NiftiLabelsMasker(study.atlas, t_r=2.0, standardize=None, reports=False, **band)
     return masker.fit_transform(image, confounds=confounds, sample_mask=kept)
 
