@@ -57,6 +57,7 @@ class ExtractionRecipe:
     min_time: float = 120.0
     max_mean_fd: float | None = None
     window: float = 60.0
+    censors_like_model: bool = False  # Such an fd_thresh passes over runs of unknown motion.
 
     def __post_init__(self) -> None:
         if "aroma" in self.denoise_strategy.lower():
@@ -75,21 +76,22 @@ class ExtractionRecipe:
                 "as in --high-pass 0.01 --low-pass 0.1."
             )
 
-    @classmethod
-    def matching(cls, target: Processing) -> "ExtractionRecipe":
-        """The recipe that brings new data to the state of a model's training data."""
+    def matching(self, target: Processing) -> "ExtractionRecipe":
+        """This recipe, changed to bring new data to the state of a model's training data."""
         if target.nuisance_regression is False:
             strategy = "none"
         elif target.strategy not in (None, "none"):
             strategy = str(target.strategy)
         else:
             strategy = "simple+gsr" if target.global_signal_regression else "simple"
-        return cls(
+        censoring = {"fd_thresh": target.fd_thresh, "censors_like_model": True}
+        return replace(
+            self,
             denoise_strategy=strategy,
             high_pass=target.high_pass,
             low_pass=target.low_pass,
             window=target.window,
-            fd_thresh=target.fd_thresh,
+            **({} if target.fd_thresh is None else censoring),  # type: ignore[arg-type]
         )
 
     @property
@@ -110,10 +112,6 @@ class ExtractionRecipe:
         """Cosines give way to a lower ``high_pass``, except that CompCor depends on them."""
         lower = self.high_pass is not None and self.high_pass < COSINE_HIGH_PASS
         return self.regresses and (self.strategy.compcor or not lower)
-
-    def for_run(self, *, denoised: bool) -> "ExtractionRecipe":
-        """The recipe for one run: nothing is denoised twice."""
-        return replace(self, denoise_strategy="none") if denoised else self
 
     def filter(self, before: Processing) -> Band:
         """The filter to apply: only the sides that narrow the band which the run has anyway."""
@@ -157,6 +155,14 @@ class ExtractionRecipe:
             key + in_label(value) for key, value in figures.items() if value is not None
         )
 
+    def changes(self, other: "ExtractionRecipe") -> str:
+        """How ``other`` departs from these options, in words."""
+        return "; ".join(
+            f"{flag(name)} was {_spell(value)} and is now {_spell(getattr(other, name))}"
+            for name, value in vars(self).items()
+            if value != getattr(other, name) and name != "censors_like_model"
+        )
+
     def censoring(self) -> str:
         """The options that decided what was left out of a run, where they are not the defaults."""
         return "".join(
@@ -168,6 +174,10 @@ class ExtractionRecipe:
     def _unfiltered_band(self, before: Processing) -> Band:
         cosines = COSINE_HIGH_PASS if self.uses_cosines else 0
         return Band(max(before.high_pass or 0, cosines) or None, before.low_pass)
+
+
+def _spell(value: object) -> str:
+    return "not set" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def in_label(value: float) -> str:

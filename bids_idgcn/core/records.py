@@ -1,6 +1,6 @@
 """What the layers hand to each other about a study: its datasets, atlases and runs."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -80,8 +80,7 @@ class Processing:
     low_pass: float | None = None
     window: float = 60.0
     strategy: str | None = None  # the denoising strategy, where this app applied one
-    # Not in the repr, which fingerprints of stored runs include; they have the option itself.
-    fd_thresh: float | None = field(default=None, repr=False)
+    fd_thresh: float | None = None
 
 
 @dataclass(frozen=True)
@@ -89,18 +88,30 @@ class Run:
     """The outcome of extracting one run.
 
     ``exclusion`` says why the run is not used, and ``failed`` tells an error from poor quality.
-    ``fingerprint`` changes with the input or the settings, and not with where either is mounted.
+    ``denoising`` names the strategy, here or in an earlier tool.
     """
 
     visit: Visit
     name: str
-    fingerprint: str = ""
+    input_digest: str = ""
+    settings_digest: str = ""
     processing: Processing | None = None
     repetition_time: float | None = None
     usable_seconds: float | None = None
     mean_fd: float | None = None
     exclusion: str | None = None
     failed: bool = False
+    denoising: str = ""
+
+    @property
+    def is_due(self) -> bool:
+        """Whether it is still to be extracted."""
+        return self.usable_seconds is None and not self.failed
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with the input or the settings, and not with where either is mounted."""
+        return self.input_digest + self.settings_digest
 
 
 class Classes(NamedTuple):

@@ -3,20 +3,23 @@
 import gzip
 import json
 import os
-from dataclasses import asdict, dataclass, field
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 import pandas as pd
 
 from bids_idgcn import __version__
 from bids_idgcn.bids.locate import APP, description
 from bids_idgcn.bids.names import read_json, read_text
-from bids_idgcn.bids.sources import dataset_link
+from bids_idgcn.bids.sources import Source, dataset_link
 from bids_idgcn.connectivity.recipe import ExtractionRecipe
 from bids_idgcn.core.atomic import write_bytes
-from bids_idgcn.core.errors import DataError
-from bids_idgcn.core.options import bids_label, flag
+from bids_idgcn.core.errors import DataError, UsageError
+from bids_idgcn.core.options import bids_label
 from bids_idgcn.core.records import Dataset
+from bids_idgcn.core.settings import Settings
 from bids_idgcn.extraction.atlas import (
     PACKAGED_FOLDER,
     PACKAGED_SPACES,
@@ -26,6 +29,7 @@ from bids_idgcn.extraction.atlas import (
     read_labels,
     table_of,
 )
+from bids_idgcn.extraction.treatment import same_effect
 
 # BIDS has no connectivity files yet. The validator overlooks entries with a trailing slash.
 _IGNORED = (
@@ -61,17 +65,24 @@ class Extraction:
     def stored_atlas(self, output_dir: Path) -> AtlasSource:
         return load_atlas(output_dir / self.atlas_file if self.atlas_file else None)
 
-    def differences(self, other: "Extraction") -> list[str]:
-        """How ``other`` departs from these settings, in words."""
-        theirs = asdict(other.recipe)
-        changes = [
-            f"{flag(name)} was {_spell(value)} and is now {_spell(theirs[name])}"
-            for name, value in asdict(self.recipe).items()
-            if value != theirs[name]
-        ]
-        if self.atlas_digest != other.atlas_digest:
-            changes.append(f"the atlas {self.atlas_name} has other voxels or names")
-        return changes
+    def among(self, stored: list[Self], sources: Sequence[Source], settings: Settings) -> Self:
+        """Refuse a label that stands for other settings. One that does the same keeps its own."""
+        for earlier in (item for item in stored if item.atlas_name == self.atlas_name):
+            same_label = earlier.label == self.label
+            if earlier.atlas_digest != self.atlas_digest:  # All labels share the atlas's copy.
+                change, remedy = "the atlas has other voxels or names", "a new atlas name"
+            elif not same_label:
+                continue
+            elif same_effect(earlier.recipe, self.recipe, sources):
+                return replace(self, recipe=earlier.recipe)
+            else:
+                change, remedy = earlier.recipe.changes(self.recipe), "a new --extraction-label"
+            if not settings.running.overwrite:
+                raise UsageError(
+                    f"The extraction {earlier} in {settings.output_dir} has other settings: "
+                    f"{change}. Replace it with --overwrite, or keep both with {remedy}."
+                )
+        return self
 
 
 def stored_extractions(output_dir: Path) -> list[Extraction]:
@@ -129,23 +140,13 @@ def write_dataset_files(
     )
 
 
-def has_moved(output_dir: Path, dataset: Dataset) -> bool:
-    """Whether the last call read this dataset's namesake from another folder."""
-    link = _link(output_dir, dataset)
-    return (
-        description(output_dir).get("DatasetLinks", {}).get(dataset_link(dataset.name), link)
-        != link
-    )
-
-
-def _link(output_dir: Path, dataset: Dataset) -> str:
-    return os.path.relpath(dataset.root.resolve(), output_dir.resolve())
-
-
 def _describe(output_dir: Path, datasets: tuple[Dataset, ...]) -> dict[str, object]:
     earlier = description(output_dir)
     synthetic = earlier.get("Synthetic") or any(dataset.synthetic for dataset in datasets)
-    links = {dataset_link(dataset.name): _link(output_dir, dataset) for dataset in datasets}
+    links = {
+        dataset_link(dataset.name): os.path.relpath(dataset.root.resolve(), output_dir.resolve())
+        for dataset in datasets
+    }
     return earlier | {
         "Name": f"{APP} results" + (" from SYNTHETIC data" if synthetic else ""),
         "BIDSVersion": "1.11.0",
@@ -212,7 +213,3 @@ def _update_json(path: Path, content: object) -> None:
 def _update(path: Path, content: bytes) -> None:
     if not path.is_file() or path.read_bytes() != content:
         write_bytes(path, content)
-
-
-def _spell(value: object) -> str:
-    return "not set" if value is None else f"{value:g}" if isinstance(value, float) else str(value)

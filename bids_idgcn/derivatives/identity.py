@@ -7,9 +7,9 @@ from pathlib import Path
 
 from bids_idgcn.bids.locate import is_image, is_series
 from bids_idgcn.bids.names import functional_folders
-from bids_idgcn.bids.sources import content_digest
 from bids_idgcn.core.errors import DataError
 from bids_idgcn.core.records import Identity, Visit
+from bids_idgcn.derivatives.fingerprints import content_digest
 
 _BYTES = 2**20
 _PARTICIPANTS = 16

@@ -7,19 +7,23 @@ sizes. So it vouches for them, whenever a job was killed.
 import time
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from bids_idgcn.bids.names import read_json
+from bids_idgcn.bids.sources import Source
 from bids_idgcn.connectivity import windows
 from bids_idgcn.core.atomic import write_json, write_text
 from bids_idgcn.core.errors import DataError, OutputError
-from bids_idgcn.core.records import Array, Atlas, Processing, Run, Visit
+from bids_idgcn.core.records import Array, Atlas, Run
+from bids_idgcn.derivatives.extractions import Extraction
+from bids_idgcn.derivatives.fingerprints import input_digest, made_from, settings_digest
 from bids_idgcn.extraction.numbers import NODE, read_upper_triangle, write_numbers
+from bids_idgcn.extraction.treatment import outcome
 
 # Raise it when the same inputs and settings come to give other numbers: runs and folds are redone.
-METHOD_VERSION = 2
+METHOD_VERSION = 3
 
 _ENDINGS = {
     "series": ("stat-mean_", "timeseries.tsv"),
@@ -78,13 +82,6 @@ class Derivatives:
         pattern = f"sub-*_atlas-{self.atlas.name}_desc-{self.label}_figure.html"
         return sorted((self.root / participant_id / "figures").glob(pattern))
 
-    def stored_runs(self, visit: Visit) -> list[Run]:
-        """A visit's runs that have a record."""
-        pattern = self.path(Run(visit, "sub-*"), "record")
-        ending = pattern.name.removeprefix("sub-*")
-        paths = sorted(pattern.parent.glob(pattern.name))
-        return [Run(visit, path.name.removesuffix(ending)) for path in paths]
-
     def read_edges(self, run: Run) -> tuple[Array, Array]:
         """Correlation and variability as float32, in the order of ``Atlas.edges``."""
         paths = [self.path(run, kind) for kind in ("correlation", "variability")]
@@ -109,7 +106,27 @@ class Derivatives:
         except DataError:
             return {}
 
-    def current(self, run: Run, record: dict[str, Any]) -> Run | None:
+    def look_up(self, source: Source, extraction: Extraction) -> tuple[Run, bool]:
+        """A run with its stored outcome, if current, and whether another input's is stored."""
+        run, atlas = Run(source.visit, source.name), extraction.atlas_digest
+        try:
+            if source.problem:
+                raise DataError(source.problem)
+            processing = outcome(source, extraction.recipe)
+            run = replace(
+                run,
+                input_digest=input_digest(source),
+                settings_digest=settings_digest(source, extraction.recipe, atlas),
+                processing=processing,
+                denoising=processing.strategy or source.prepared or "one that is not named",
+            )
+        except DataError as error:
+            return replace(run, exclusion=str(error), failed=True), False
+        record = self.record(run)
+        changed = bool(record) and not made_from(record, source, run.input_digest, atlas)
+        return self._current(run, record) or run, changed
+
+    def _current(self, run: Run, record: dict[str, Any]) -> Run | None:
         """The stored outcome, if it has ``run``'s fingerprint, this method and whole files."""
         with suppress(KeyError, TypeError, OSError):
             made = record["Fingerprint"], record["MethodVersion"]
@@ -117,15 +134,12 @@ class Derivatives:
                 self.path(run, kind).stat().st_size == size
                 for kind, size in record["FileSizes"].items()
             ):
-                return Run(
-                    run.visit,
-                    run.name,
-                    run.fingerprint,
-                    Processing(**record["Processing"]),
-                    record["RepetitionTime"],
-                    record["UsableSeconds"],
-                    record["MeanFramewiseDisplacement"],
-                    record["Exclusion"],
+                return replace(
+                    run,
+                    repetition_time=record["RepetitionTime"],
+                    usable_seconds=record["UsableSeconds"],
+                    mean_fd=record["MeanFramewiseDisplacement"],
+                    exclusion=record["Exclusion"],
                 )
         return None
 
@@ -175,14 +189,11 @@ class Derivatives:
                 "MeanFramewiseDisplacement": run.mean_fd,
                 **details,
                 "Processing": asdict(run.processing),
-                "Origin": origin(run.visit),
+                "Origin": f"{run.visit.source_id} of {run.visit.dataset.title or 'a dataset'}",
+                "InputDigest": run.input_digest,
+                "SettingsDigest": run.settings_digest,
                 "Fingerprint": run.fingerprint,
                 "MethodVersion": METHOD_VERSION,
                 "FileSizes": sizes,
             },
         )
-
-
-def origin(visit: Visit) -> str:
-    """Whose data a participant's folder holds, in terms that do not depend on mount points."""
-    return f"{visit.source_id} of {visit.dataset.title or 'a dataset with no name'}"

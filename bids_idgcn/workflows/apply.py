@@ -23,7 +23,7 @@ from bids_idgcn.models.cohort import Cohort
 from bids_idgcn.models.compatibility import check_atlas, check_site_map, processing_doubts
 from bids_idgcn.phenotypes.reading import read_families
 from bids_idgcn.workflows import publishing
-from bids_idgcn.workflows.cohort import Loaded, Study
+from bids_idgcn.workflows.cohort import LoadedStudy, Study
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +36,9 @@ def run(settings: Settings) -> None:
     model = IDGCNClassifier.load(source, publishing.announce_device(settings))
     model.set_params(site_map=dict(settings.model.site_map))
     origin = model.origin_
-    study = Study.find(settings, need_labels=False, like=origin.processing, classes=origin.classes)
+    study = Study.find(
+        settings, need_labels=False, trained=origin.processing, classes=origin.classes
+    )
     check_atlas(model.model_.atlas, study.plan.atlas)
     _check_site_map(model, study)
     weights = [p.tolist() for member in model.model_.members for p in member.head.parameters()]
@@ -68,7 +70,7 @@ def _check_site_map(model: IDGCNClassifier, study: Study) -> None:
         )
 
 
-def _predict(model: IDGCNClassifier, study: Study, loaded: Loaded, record: Record) -> Tables:
+def _predict(model: IDGCNClassifier, study: Study, loaded: LoadedStudy, record: Record) -> Tables:
     """All that is found for each visit alone."""
     cohort, samples = loaded.cohort, loaded.cohort.samples
     outcome = publishing.predict_and_explain(model, cohort)
@@ -83,7 +85,7 @@ def _predict(model: IDGCNClassifier, study: Study, loaded: Loaded, record: Recor
     flagged = samples[known].assign(
         stage="in-training", reason=f"{whose} matches the model's training set.", included=True
     )
-    caveats = [*loaded.doubts, *processing_doubts(model.origin_.processing, cohort.processing)]
+    caveats = [*loaded.caveats, *processing_doubts(model.origin_.processing, cohort.processing)]
     digests = {
         part: [*map(record[part].get, record["Phenotypes"])] for part in ("Phenotypes", "Data")
     }
@@ -105,7 +107,11 @@ def _predict(model: IDGCNClassifier, study: Study, loaded: Loaded, record: Recor
 
 
 def _results(
-    model: IDGCNClassifier, study: Study, loaded: Loaded, tables: Tables, folder: AnalysisFolder
+    model: IDGCNClassifier,
+    study: Study,
+    loaded: LoadedStudy,
+    tables: Tables,
+    folder: AnalysisFolder,
 ) -> Results:
     """The results of everyone in ``tables``, whichever job predicted them."""
     cohort, classes = loaded.cohort, model.origin_.classes

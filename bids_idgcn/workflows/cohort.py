@@ -12,18 +12,18 @@ import pandas as pd
 
 from bids_idgcn.bids.discovery import participants
 from bids_idgcn.connectivity.edges import weighted_observed
+from bids_idgcn.connectivity.pooling import differences, one_processing
 from bids_idgcn.core.errors import DataError, NoMatchError, UsageError, listing
 from bids_idgcn.core.records import Classes, Processing, Run, Visit
 from bids_idgcn.core.settings import Settings
 from bids_idgcn.core.workers import cpus, parallel_map, worker_count
-from bids_idgcn.derivatives.analyses import digest
+from bids_idgcn.derivatives.fingerprints import digest
 from bids_idgcn.derivatives.identity import identities
 from bids_idgcn.models.cohort import Cohort
 from bids_idgcn.models.devices import single_threaded
 from bids_idgcn.models.membership import join_duplicates
 from bids_idgcn.phenotypes.reading import Phenotypes, read_phenotypes
 from bids_idgcn.workflows.participant import Plan, extract, plan_extraction
-from bids_idgcn.workflows.pooling import differences, one_processing
 
 logger = logging.getLogger(__name__)
 
@@ -52,13 +52,13 @@ def visit_name(visit: Visit) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Loaded:
+class LoadedStudy:
     """``data`` holds a digest of each selected visit's runs, the excluded ones too."""
 
     cohort: Cohort
     exclusions: pd.DataFrame
     data: dict[str, str]
-    doubts: list[str]
+    caveats: list[str]
 
     def with_exclusions(self, rows: Sequence[dict[Any, Any]]) -> Self:
         more = _exclusion_table(rows, self.cohort.classes)
@@ -83,10 +83,10 @@ class Study:
         settings: Settings,
         *,
         need_labels: bool,
-        like: Processing | None = None,
+        trained: Processing | None = None,
         classes: Classes | None = None,
     ) -> Self:
-        plan = plan_extraction(settings, like)
+        plan = plan_extraction(settings, trained)
         everyone = participants(plan.datasets)
         phenotypes = read_phenotypes(
             plan.visits,
@@ -107,7 +107,7 @@ class Study:
         rows = table.map(str).to_numpy().tolist()
         return {visit_name(v): digest(row) for v, row in zip(self.plan.visits, rows, strict=True)}
 
-    def load(self) -> Loaded:
+    def load(self) -> LoadedStudy:
         runs = extract(self.plan)
         by_visit: dict[Visit, list[Run]] = defaultdict(list)
         for run in runs:
@@ -120,10 +120,11 @@ class Study:
             visit_name(visit): digest([(run.fingerprint, not run.exclusion) for run in own])
             for visit, own in by_visit.items()
         }
-        doubts = differences(self.plan.sources, runs)
-        return Loaded(self._cohort(usable), self._exclusions(runs, usable), data, doubts)
+        return LoadedStudy(
+            self._cohort(usable), self._exclusions(runs, usable), data, differences(runs)
+        )
 
-    def load_for_training(self) -> Loaded:
+    def load_for_training(self) -> LoadedStudy:
         """As ``load``, with duplicated scans kept on one side of every split."""
         loaded = self.load()
         with single_threaded():

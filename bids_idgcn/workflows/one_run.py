@@ -8,40 +8,21 @@ import numpy as np
 from bids_idgcn import __version__
 from bids_idgcn.bids.sources import Source
 from bids_idgcn.connectivity.correlation import correlation
-from bids_idgcn.connectivity.denoising import below_nyquist, degrees_of_freedom, denoise, usable
-from bids_idgcn.connectivity.recipe import Band, ExtractionRecipe
+from bids_idgcn.connectivity.denoising import below_nyquist, usable
+from bids_idgcn.connectivity.recipe import ExtractionRecipe
 from bids_idgcn.connectivity.run_quality import Quality
 from bids_idgcn.connectivity.windows import MIN_WINDOWS, variability
 from bids_idgcn.core.errors import DataError, OutputError
-from bids_idgcn.core.records import Array, Processing, Run
-from bids_idgcn.derivatives.extractions import Extraction
+from bids_idgcn.core.records import Array, Run
 from bids_idgcn.derivatives.runs import Derivatives
 from bids_idgcn.extraction.atlas import AtlasSource
 from bids_idgcn.extraction.signals import Signals, read_signals
+from bids_idgcn.extraction.treatment import assess, denoised, recipe_for
 from bids_idgcn.report.quality import run_section
 
 logger = logging.getLogger(__name__)
 
-# Stored fingerprints show whose results a folder holds, so what goes into them must not change.
-_FINGERPRINT_FORMAT = 1
-
 Tables = dict[str, tuple[Array, dict[str, object]]]
-
-
-def fingerprint(source: Source, extraction: Extraction) -> str:
-    recipe = extraction.recipe.for_run(denoised=source.denoised)
-    spelled = repr(recipe).removeprefix("Extraction")
-    return source.fingerprint(f"{_FINGERPRINT_FORMAT}{spelled}{extraction.atlas_digest}")
-
-
-def outcome(source: Source, recipe: ExtractionRecipe) -> Processing:
-    return recipe.for_run(denoised=source.denoised).outcome(source.history.processing)
-
-
-def denoised(signals: Signals, source: Source, recipe: ExtractionRecipe) -> Array:
-    band = below_nyquist(recipe.filter(source.history.processing), signals.repetition_time)
-    regressors = np.reshape(list(signals.regressors.values()), (-1, len(signals.kept))).T
-    return denoise(signals.series, regressors, signals.repetition_time, band)
 
 
 def extract_run(
@@ -50,7 +31,7 @@ def extract_run(
     """Extract a run, and return its outcome and notes. Only a failure to write is raised."""
     source, run = job
     try:
-        return _extract(derivatives, atlas, recipe.for_run(denoised=source.denoised), source, run)
+        return _extract(derivatives, atlas, recipe_for(source, recipe), source, run)
     except OutputError:
         raise
     except Exception as error:  # One bad run, however it fails, does not stop the others.
@@ -64,14 +45,12 @@ def extract_run(
 def _extract(
     derivatives: Derivatives, atlas: AtlasSource, recipe: ExtractionRecipe, source: Source, run: Run
 ) -> tuple[Run, list[str]]:
-    signals = read_signals(source, recipe, atlas)
+    (signals,) = read_signals(source, recipe, [atlas])
     seconds, before = signals.repetition_time, source.history.processing
     band = below_nyquist(recipe.filter(before), seconds)
-    processing = recipe.outcome(before)
-    quality = _assess(signals, source, processing)
+    quality = assess(signals, source, recipe.outcome(before))
     run = replace(
         run,
-        processing=processing,
         repetition_time=seconds,
         usable_seconds=quality.usable_seconds,
         mean_fd=quality.mean_fd,
@@ -101,30 +80,6 @@ def _extract(
     made_with = {"AtlasDigest": atlas.digest, "Version": __version__}
     derivatives.write(run, tables, figure, details | shared | made_with)
     return run, notes
-
-
-def _assess(signals: Signals, source: Source, processing: Processing) -> Quality:
-    mean_fd = source.history.mean_fd
-    if signals.displacement is not None and np.isfinite(signals.displacement).any():
-        mean_fd = round(float(np.nanmean(signals.displacement)), 6)
-    # Cosines are counted through the band that they remove.
-    regressors = sum(not name.startswith("cosine") for name in signals.regressors)
-    freedom = degrees_of_freedom(
-        int(signals.kept.sum()),
-        regressors + source.history.regressors,
-        signals.repetition_time,
-        Band(processing.high_pass, processing.low_pass),
-    )
-    return Quality(
-        repetition_time=signals.repetition_time,
-        volumes=len(signals.kept),
-        dummy_scans=signals.dummy_scans,
-        censored_volumes=int((~signals.kept).sum()),
-        regions=signals.series.shape[1],
-        covered_regions=int(usable(signals.series)[1].sum()),
-        mean_fd=mean_fd,
-        degrees_of_freedom=round(freedom, 1),
-    )
 
 
 def _series_metadata(signals: Signals, source: Source, run: Run) -> dict[str, object]:

@@ -5,11 +5,11 @@ from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from bids_idgcn.bids.sources import Source
+from bids_idgcn.connectivity.pooling import differences
 from bids_idgcn.core.atomic import write_text
-from bids_idgcn.core.errors import DataError, listing
+from bids_idgcn.core.errors import DataError, UsageError, listing
 from bids_idgcn.core.records import Run
 from bids_idgcn.core.settings import Settings
 from bids_idgcn.core.terminal import OUTPUT_ACCEPTED
@@ -17,10 +17,8 @@ from bids_idgcn.core.workers import parallel_map, worker_count
 from bids_idgcn.derivatives.extractions import write_dataset_files
 from bids_idgcn.models.folder import Origin, read_folder
 from bids_idgcn.report.quality import participant_page
-from bids_idgcn.workflows.one_run import extract_run, fingerprint, outcome
-from bids_idgcn.workflows.ownership import check_content, check_origin
+from bids_idgcn.workflows.one_run import extract_run
 from bids_idgcn.workflows.plan import Plan, plan_extraction
-from bids_idgcn.workflows.pooling import differences
 
 __all__ = ["Plan", "extract", "plan_extraction", "run"]
 
@@ -30,17 +28,10 @@ logger = logging.getLogger(__name__)
 TABLES_FOR_EACH_WORKER = 60
 
 
-class _Checked(NamedTuple):
-    """A settled run is current, or failed before its data was read."""
-
-    run: Run
-    settled: bool
-
-
 def run(settings: Settings) -> None:
     model = settings.model.model
-    like = Origin.described_in(read_folder(Path(model))[0]).processing if model else None
-    plan = plan_extraction(settings, like)
+    trained = Origin.described_in(read_folder(Path(model))[0]).processing if model else None
+    plan = plan_extraction(settings, trained)
     if shard := settings.running.shard:
         own = tuple(source for source in plan.sources if shard.owns(source.visit.participant_id))
         plan = replace(plan, sources=own)
@@ -54,64 +45,50 @@ def run(settings: Settings) -> None:
 
 def extract(plan: Plan) -> list[Run]:
     """Extract what is missing or stale, and return every run, excluded and failed ones too."""
-    checked = [_check(plan, source) for source in plan.sources]
-    for dataset in plan.datasets:
-        own = [item for item in checked if item.run.visit.dataset == dataset]
-        if not (own and all(item.settled and not item.run.failed for item in own)):
-            check_content(plan, dataset)
-    runs = [item.run for item in checked]
-    stale = [index for index, item in enumerate(checked) if not item.settled]
+    runs = _look_up(plan)
+    due = [source for source, item in runs.items() if item.is_due]
     write_dataset_files(plan.derivatives.root, plan.datasets, plan.extraction, plan.atlas_source)
-    logger.info(
-        "Extraction %s. Runs to do: %d of %d.",
-        plan.extraction,
-        len(stale),
-        len(runs),
-        extra=OUTPUT_ACCEPTED,
-    )
+    message = "Extraction %s. Runs to do: %d of %d."
+    logger.info(message, plan.extraction, len(due), len(runs), extra=OUTPUT_ACCEPTED)
+    runs |= _extract_in_workers(plan, {source: runs[source] for source in due})
+    _write_pages(plan, {source.visit.participant_id for source in due})
+    _summarise(list(runs.values()))
+    return list(runs.values())
 
-    images = sum(plan.sources[index].is_image for index in stale)
-    useful = images + (len(stale) - images) // TABLES_FOR_EACH_WORKER
+
+def _look_up(plan: Plan) -> dict[Source, Run]:
+    """Each run, with its outcome where that is stored. No other input's results are replaced."""
+    found = {source: plan.derivatives.look_up(source, plan.extraction) for source in plan.sources}
+    changed = [item.name for item, of_other_input in found.values() if of_other_input]
+    if changed and not plan.running.overwrite:
+        raise UsageError(
+            f"{plan.derivatives.root} holds results of other input data for {listing(changed, 3)}. "
+            "If the data has changed, replace them with --overwrite. If this is another study, "
+            "give it another OUTPUT_DIR, or add it to the first one's command with --dataset "
+            "NAME=PATH."
+        )
+    return {source: item for source, (item, _) in found.items()}
+
+
+def _extract_in_workers(plan: Plan, due: dict[Source, Run]) -> dict[Source, Run]:
+    images = sum(source.is_image for source in due)
+    useful = images + (len(due) - images) // TABLES_FOR_EACH_WORKER
     results = parallel_map(
         partial(extract_run, plan.derivatives, plan.atlas_source, plan.extraction.recipe),
-        [(plan.sources[index], runs[index]) for index in stale],
+        due.items(),
         workers=min(worker_count(plan.running), useful),
         description="Extracting",
     )
-    noted = defaultdict(list)
-    for index, (done, notes) in zip(stale, results, strict=True):
-        runs[index] = replace(done, visit=runs[index].visit)
+    done, noted = {}, defaultdict(list)
+    for source, (item, notes) in zip(due, results, strict=True):
+        done[source] = item
+        if item.failed and plan.running.overwrite:
+            plan.derivatives.remove(item)
         for note in notes:
-            noted[note].append(done.name)
-
-    # Results are outdated only if their input was read and has changed. An input that is out of
-    # reach, on a lost mount or dropped by DataLad, leaves them as they are.
-    for index in stale:
-        if runs[index].failed:
-            plan.derivatives.remove(runs[index])
-    _write_pages(plan, {runs[index].visit.participant_id for index in stale})
+            noted[note].append(item.name)
     for note, names in noted.items():
         logger.warning("%s: %s.", listing(names, 3), note)
-    _summarise(runs)
-    for sentence in differences(plan.sources, runs):
-        logger.warning("%s", sentence)
-    return runs
-
-
-def _check(plan: Plan, source: Source) -> _Checked:
-    run = Run(source.visit, source.name)
-    record = plan.derivatives.record(run)
-    check_origin(plan, run, record)
-    if source.problem:
-        return _Checked(replace(run, exclusion=source.problem, failed=True), settled=True)
-    try:
-        run = replace(run, fingerprint=fingerprint(source, plan.extraction))
-    except DataError as error:
-        return _Checked(replace(run, exclusion=str(error), failed=True), settled=True)
-    current = plan.derivatives.current(run, record)
-    if current is None:
-        return _Checked(run, settled=False)
-    return _Checked(replace(current, processing=outcome(source, plan.extraction.recipe)), True)
+    return done
 
 
 def _write_pages(plan: Plan, changed: set[str]) -> None:
@@ -147,3 +124,5 @@ def _summarise(runs: list[Run]) -> None:
     failed = sum(item.failed for item in runs)
     excluded = len(runs) - len(used) - failed
     logger.info("Runs: %d usable, %d excluded, %d failed.", len(used), excluded, failed)
+    for sentence in differences(runs):
+        logger.warning("%s", sentence)

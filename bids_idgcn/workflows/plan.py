@@ -9,7 +9,7 @@ from bids_idgcn.bids.discovery import discover, shared_variant
 from bids_idgcn.bids.locate import check_output, locate
 from bids_idgcn.bids.names import Sidecars
 from bids_idgcn.bids.sources import Source, resolve
-from bids_idgcn.connectivity.recipe import COSINE_HIGH_PASS, ExtractionRecipe, in_label
+from bids_idgcn.connectivity.recipe import ExtractionRecipe, in_label
 from bids_idgcn.core.errors import DataError, UsageError, listing
 from bids_idgcn.core.records import Atlas, Dataset, Processing, Visit
 from bids_idgcn.core.settings import RunSettings, Settings
@@ -17,8 +17,8 @@ from bids_idgcn.derivatives.extractions import Extraction, atlas_copy, stored_ex
 from bids_idgcn.derivatives.runs import Derivatives
 from bids_idgcn.extraction.atlas import AtlasSource, load_atlas
 from bids_idgcn.extraction.series import is_numbered, read_parcel_series
+from bids_idgcn.extraction.treatment import outcome, same_effect
 from bids_idgcn.models.compatibility import check_processing
-from bids_idgcn.workflows.one_run import outcome
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,53 +48,61 @@ class Plan:
         return tuple(dict.fromkeys(source.visit for source in self.sources))
 
 
-def plan_extraction(settings: Settings, like: Processing | None = None) -> Plan:
+def plan_extraction(settings: Settings, trained: Processing | None = None) -> Plan:
     """Select the runs and settle the extraction. Reads no BOLD data and writes nothing.
 
     Without extraction options, the group level takes the extraction that is in the output folder.
-    ``like`` is the state of a model's training data, to which new data is brought.
+    ``trained`` is the state of a model's training data, to which new data is brought.
     """
-    plan = _settle(settings, like)
-    if like:
-        readable = (source for source in plan.sources if not source.problem)
-        for state in dict.fromkeys(outcome(source, plan.extraction.recipe) for source in readable):
-            check_processing(like, state)
-    return plan
+    datasets, stored = _datasets(settings), stored_extractions(settings.output_dir)
+    plan = _resumed(settings, datasets, stored, trained) or _anew(settings, datasets, trained)
+    if trained:
+        for state in {outcome(s, plan.extraction.recipe) for s in plan.sources if not s.problem}:
+            check_processing(trained, state)
+    return replace(plan, extraction=plan.extraction.among(stored, plan.sources, settings))
 
 
-def _settle(settings: Settings, like: Processing | None) -> Plan:
+def _resumed(
+    settings: Settings,
+    datasets: tuple[Dataset, ...],
+    stored: list[Extraction],
+    trained: Processing | None,
+) -> Plan | None:
+    """The plan, if any, that goes on with a stored extraction."""
+    label = settings.extraction.extraction_label
+    if settings.extraction.given().keys() - {"extraction_label"}:
+        return None
+    plans = []
+    for earlier in stored:
+        if earlier.label == label or (not label and settings.level == "group"):
+            atlas, recipe = earlier.stored_atlas(settings.output_dir), earlier.recipe
+            sources, _ = _sources(settings, datasets, atlas, earlier.variant)
+            if label or not trained or same_effect(recipe, recipe.matching(trained), sources):
+                plans.append(_plan(settings, datasets, sources, earlier, atlas))
+    if len(plans) > 1:
+        raise UsageError(
+            f"{settings.output_dir} holds several extractions: "
+            f"{listing(plan.extraction for plan in plans)}. Choose one with --extraction-label."
+        )
+    return plans[0] if plans else None
+
+
+def _anew(settings: Settings, datasets: tuple[Dataset, ...], trained: Processing | None) -> Plan:
     options = settings.extraction.given()
     label = options.pop("extraction_label", None)
-    atlas_path = next(map(Path, options.pop("atlas", ())), None)
-    recipe = replace(ExtractionRecipe.matching(like) if like else ExtractionRecipe(), **options)
-    datasets = _datasets(settings)
-    stored = stored_extractions(settings.output_dir)
-
-    if not options and atlas_path is None and (label or settings.level == "group"):
-        candidates = [item for item in stored if label in (None, item.label)]
-        if plan := _adopt(settings, datasets, candidates, recipe if like and not label else None):
-            return plan
-
-    atlas = load_atlas(atlas_path)
+    atlas = load_atlas(next(map(Path, options.pop("atlas", ())), None))
     sources, variant = _sources(settings, datasets, atlas, {})
-    denoised = all(source.denoised for source in sources)
-    if "fd_thresh" not in options:
-        recipe = _censoring_where_possible(recipe, sources)
     _check_not_denoised_twice(options, sources)
-    if denoised:  # The strategy has no effect, so it must not set two such extractions apart.
-        recipe = replace(recipe, denoise_strategy=ExtractionRecipe.denoise_strategy)
+    recipe = replace(
+        ExtractionRecipe().matching(trained) if trained else ExtractionRecipe(), **options
+    )
     if label is None:
-        label = recipe.label(denoised=denoised)
-        if like and recipe.window != ExtractionRecipe.window:
+        label = recipe.label(denoised=all(source.denoised for source in sources))
+        if trained and recipe.window != ExtractionRecipe.window:
             label += f"Win{in_label(recipe.window)}"
-    for earlier in stored:
-        if (earlier.label, earlier.atlas_name) == (label, atlas.regions.name):
-            recipe = _spelled_as(earlier.recipe, recipe, sources)
     extraction = Extraction(
         label, recipe, atlas.regions.name, atlas.digest, atlas_copy(atlas), variant
     )
-    if not settings.running.overwrite:
-        _check_label_is_free(settings.output_dir, extraction, stored)
     return _plan(settings, datasets, sources, extraction, atlas)
 
 
@@ -160,62 +168,6 @@ def _plan(
     return Plan(datasets, sources, extraction, atlas, derivatives, settings.running)
 
 
-def _adopt(
-    settings: Settings,
-    datasets: tuple[Dataset, ...],
-    candidates: list[Extraction],
-    wanted: ExtractionRecipe | None,
-) -> Plan | None:
-    """The plan, if any, that goes on with a stored extraction; it must act as ``wanted`` does."""
-    plans = []
-    if wanted or len(candidates) == 1:
-        for stored in candidates:
-            atlas = stored.stored_atlas(settings.output_dir)
-            sources, _ = _sources(settings, datasets, atlas, stored.variant)
-            if wanted is None or _acts_as(stored.recipe, wanted, sources):
-                extraction = replace(stored, atlas_digest=atlas.digest)
-                plans.append(_plan(settings, datasets, sources, extraction, atlas))
-        candidates = [plan.extraction for plan in plans]
-    if len(candidates) > 1:
-        same_label = len({item.label for item in candidates}) < len(candidates)
-        raise UsageError(
-            f"{settings.output_dir} holds several extractions: {listing(candidates)}. Choose one "
-            + (
-                "by repeating its options, with --atlas"
-                if same_label
-                else "with --extraction-label"
-            )
-            + "."
-        )
-    return plans[0] if plans else None
-
-
-def _acts_as(
-    recipe: ExtractionRecipe, wanted: ExtractionRecipe, sources: tuple[Source, ...]
-) -> bool:
-    wanted = _censoring_where_possible(wanted, sources)
-    if wanted.fd_thresh is None:
-        wanted = replace(wanted, fd_thresh=recipe.fd_thresh)
-    return all(outcome(source, recipe) == outcome(source, wanted) for source in sources)
-
-
-def _spelled_as(
-    stored: ExtractionRecipe, recipe: ExtractionRecipe, sources: tuple[Source, ...]
-) -> ExtractionRecipe:
-    """A model names the cosines' cut-off as its high-pass, which is the same as naming none."""
-    respelled = replace(recipe, high_pass=stored.high_pass)
-    implied = {stored.high_pass, recipe.high_pass} == {None, COSINE_HIGH_PASS}
-    return respelled if implied and _acts_as(respelled, recipe, sources) else recipe
-
-
-def _censoring_where_possible(
-    recipe: ExtractionRecipe, sources: tuple[Source, ...]
-) -> ExtractionRecipe:
-    """A model's censoring needs each volume's displacement; without it, the report says so."""
-    possible = all(source.confounds or source.motion or not source.denoised for source in sources)
-    return recipe if possible else replace(recipe, fd_thresh=None)
-
-
 def _check_not_denoised_twice(options: Mapping[str, Any], sources: tuple[Source, ...]) -> None:
     strategy = options.get("denoise_strategy", "none")
     if strategy != "none" and all(source.denoised for source in sources):
@@ -225,20 +177,3 @@ def _check_not_denoised_twice(options: Mapping[str, Any], sources: tuple[Source,
             f"{sources[0].file.name}, are {kind}, and nothing is denoised twice. Leave the option "
             "out, or start from fMRIPrep's output."
         )
-
-
-def _check_label_is_free(
-    output_dir: Path, extraction: Extraction, stored: list[Extraction]
-) -> None:
-    for earlier in stored:
-        if earlier.atlas_name != extraction.atlas_name:
-            continue
-        # Under another label only the atlas matters, whose copy both extractions share.
-        if earlier.label != extraction.label:
-            earlier = replace(earlier, recipe=extraction.recipe)
-        if changes := earlier.differences(extraction):
-            raise UsageError(
-                f"The extraction {earlier} in {output_dir} has other settings: "
-                f"{'; '.join(changes)}. Replace it with --overwrite, or keep both with a new "
-                + ("--extraction-label." if earlier.recipe != extraction.recipe else "atlas name.")
-            )

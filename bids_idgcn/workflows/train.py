@@ -24,7 +24,7 @@ from bids_idgcn.explain.ranking import explanation_table
 from bids_idgcn.models.classifier import OVERRIDES, IDGCNClassifier
 from bids_idgcn.phenotypes.folds_file import read_folds
 from bids_idgcn.workflows import publishing
-from bids_idgcn.workflows.cohort import Loaded, Study
+from bids_idgcn.workflows.cohort import LoadedStudy, Study
 from bids_idgcn.workflows.outcomes import Work, list_tasks
 
 logger = logging.getLogger(__name__)
@@ -94,7 +94,7 @@ def _options(settings: Settings) -> dict[str, Any]:
 
 
 def _results(
-    study: Study, loaded: Loaded, done: Validation, model: IDGCNClassifier, label: str
+    study: Study, loaded: LoadedStudy, done: Validation, model: IDGCNClassifier, label: str
 ) -> Results:
     settings, everyone, labelled = study.settings, loaded.cohort, done.cohort
     classes, atlas = model.origin_.classes, everyone.atlas
@@ -145,7 +145,7 @@ def _results(
             permutations=settings.evaluation.permutations,
             scope=scope,
         ),
-        caveats=(*loaded.doubts, *done.caveats()),
+        caveats=(*loaded.caveats, *done.caveats()),
         samples=everyone.samples,
         exclusions=loaded.with_exclusions(unpredicted.to_dict("records")).exclusions,
         predictions={

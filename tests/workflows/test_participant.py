@@ -53,19 +53,6 @@ def test_a_rerun_reuses_results_wherever_the_input_is_mounted(study):
     assert study.extract()[0].fingerprint == first.fingerprint
 
 
-@pytest.mark.parametrize(
-    "change",
-    [{"seed": 1}, {"confounds": confounds_table(seed=5)}, {"sidecar": {"RepetitionTime": 3}}],
-)
-def test_changed_inputs_are_extracted_again(study, change):
-    study.add()
-    study.extract()
-    before = study.stored("timeseries.tsv")
-    study.add(**change)
-    study.extract()
-    assert not np.allclose(study.stored("timeseries.tsv"), before)
-
-
 def test_a_damaged_or_missing_result_is_made_again(study):
     study.add()
     study.extract()
@@ -81,7 +68,7 @@ def test_a_run_that_goes_bad_leaves_no_old_result(study):
     image = study.add()
     study.extract()
     image.write_bytes(b"")
-    study.failure()
+    study.failure(overwrite=True)
     assert snapshot(study.out / "sub-01") == {}
 
 

@@ -5,21 +5,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from bids_idgcn.bids.sources import Source
 from bids_idgcn.core.errors import DataError, listing
 from bids_idgcn.core.records import Processing, Run
 
 
-def differences(sources: Sequence[Source], runs: Sequence[Run]) -> list[str]:
+def differences(runs: Sequence[Run]) -> list[str]:
     """Sentences on smaller differences in preparation, which a model could still learn."""
     states = [
         {
             "high-pass": run.processing.high_pass,
             "low-pass": run.processing.low_pass,
             "recorded global signal regression": run.processing.global_signal_regression,
-            "denoising": run.processing.strategy or source.prepared or "one that is not named",
+            "denoising": run.denoising,
         }
-        for source, run in zip(sources, runs, strict=True)
+        for run in runs
         if run.processing and not run.exclusion
     ]
     sentences = []
