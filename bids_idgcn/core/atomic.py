@@ -50,4 +50,18 @@ def write_text(path: Path, text: str) -> int:
 
 
 def write_json(path: Path, content: object) -> None:
-    write_text(path, json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+    write_bytes(path, _json(content))
+
+
+def update_bytes(path: Path, content: bytes) -> None:
+    """Write a file that jobs share, unless it is right already."""
+    if not path.is_file() or path.read_bytes() != content:
+        write_bytes(path, content)
+
+
+def update_json(path: Path, content: object) -> None:
+    update_bytes(path, _json(content))
+
+
+def _json(content: object) -> bytes:
+    return (json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n").encode()

@@ -1,40 +1,30 @@
 """The dataset-level files of the output folder, and the extractions that it holds."""
 
-import gzip
-import json
 import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
-import pandas as pd
-
 from bids_idgcn import __version__
 from bids_idgcn.bids.locate import APP, description
 from bids_idgcn.bids.names import read_json, read_text
 from bids_idgcn.bids.sources import Source, dataset_link
 from bids_idgcn.connectivity.recipe import ExtractionRecipe
-from bids_idgcn.core.atomic import write_bytes
+from bids_idgcn.core.atomic import update_bytes, update_json
 from bids_idgcn.core.errors import DataError, UsageError
 from bids_idgcn.core.options import bids_label
 from bids_idgcn.core.records import Dataset
 from bids_idgcn.core.settings import Settings
-from bids_idgcn.extraction.atlas import (
-    PACKAGED_FOLDER,
-    PACKAGED_SPACES,
-    AtlasSource,
-    load_atlas,
-    packaged_image,
-    read_labels,
-    table_of,
-)
+from bids_idgcn.extraction.atlas import AtlasSource, load_atlas
+from bids_idgcn.extraction.atlas_files import write_atlas
 from bids_idgcn.extraction.treatment import same_effect
 
 # BIDS has no connectivity files yet. The validator overlooks entries with a trailing slash.
 _IGNORED = (
     "/group",
     "/logs",
+    "/index.html",
     "figures",
     "*_extraction.json",
     "*_quality.*",
@@ -63,7 +53,7 @@ class Extraction:
         return f"{self.label} (atlas {self.atlas_name})"
 
     def stored_atlas(self, output_dir: Path) -> AtlasSource:
-        return load_atlas(output_dir / self.atlas_file if self.atlas_file else None)
+        return load_atlas(output_dir / self.atlas_file if self.atlas_file else self.atlas_name)
 
     def among(self, stored: list[Self], sources: Sequence[Source], settings: Settings) -> Self:
         """Refuse a label that stands for other settings. One that does the same keeps its own."""
@@ -108,26 +98,16 @@ def stored_extractions(output_dir: Path) -> list[Extraction]:
     return extractions
 
 
-def atlas_copy(atlas: AtlasSource) -> str | None:
-    """Where a custom atlas is kept, relative to the output folder."""
-    template = f"tpl-{atlas.space or 'unknown'}"
-    name = f"{template}_atlas-{atlas.regions.name}_dseg.nii.gz"
-    return None if atlas.packaged else f"{template}/anat/{name}"
-
-
 def write_dataset_files(
     output_dir: Path, datasets: tuple[Dataset, ...], extraction: Extraction, atlas: AtlasSource
 ) -> None:
     """Write what all runs share. Jobs that do so at the same time write the same bytes."""
-    _update_json(output_dir / "dataset_description.json", _describe(output_dir, datasets))
+    update_json(output_dir / "dataset_description.json", _describe(output_dir, datasets))
     ignore = output_dir / ".bidsignore"
     entries = [*(read_text(ignore).splitlines() if ignore.exists() else ()), *_IGNORED]
-    _update(ignore, "\n".join([*dict.fromkeys(entries), ""]).encode())
-    if extraction.atlas_file is None:
-        _write_packaged_atlas(output_dir)
-    else:
-        _write_custom_atlas(output_dir, output_dir / extraction.atlas_file, atlas)
-    _update_json(
+    update_bytes(ignore, "\n".join([*dict.fromkeys(entries), ""]).encode())
+    write_atlas(output_dir, atlas)
+    update_json(
         output_dir / f"atlas-{extraction.atlas_name}_desc-{extraction.label}_extraction.json",
         {
             "Label": extraction.label,
@@ -155,61 +135,3 @@ def _describe(output_dir: Path, datasets: tuple[Dataset, ...]) -> dict[str, obje
         "DatasetLinks": earlier.get("DatasetLinks", {}) | links,
         **({"Synthetic": True} if synthetic else {}),
     }
-
-
-def _write_packaged_atlas(output_dir: Path) -> None:
-    for described in PACKAGED_FOLDER.glob("atlas-*_description.json"):
-        _update(output_dir / described.name, described.read_bytes())
-    for space in PACKAGED_SPACES:
-        image = output_dir / f"tpl-{space}" / "anat" / packaged_image(space).name
-        _update(image, packaged_image(space).read_bytes())
-        _update(table_of(image), table_of(packaged_image(space)).read_bytes())
-        _write_atlas_sidecar(image, space)
-
-
-def _write_custom_atlas(output_dir: Path, image: Path, atlas: AtlasSource) -> None:
-    import nibabel
-
-    if atlas.path is None or atlas.path.resolve() == image.resolve():
-        return
-    regions = atlas.regions
-    _update_json(
-        output_dir / f"atlas-{regions.name}_description.json",
-        {
-            "Name": regions.name,
-            "Description": f"The label image {atlas.path.name}, given with --atlas.",
-            "License": "That of the original atlas.",
-        },
-    )
-    table = pd.DataFrame({"index": regions.labels, "name": regions.names})
-    table[["x", "y", "z"]] = regions.centroids.round(2)
-    _update(table_of(image), table.to_csv(sep="\t", index=False, lineterminator="\n").encode())
-    _write_atlas_sidecar(image, atlas.space)
-    volume, affine = read_labels(atlas.path)
-    copy = nibabel.Nifti1Image(volume, affine)
-    copy.header.set_xyzt_units("mm")
-    _update(image, gzip.compress(copy.to_bytes(), compresslevel=1, mtime=0))
-
-
-def _write_atlas_sidecar(image: Path, space: str | None) -> None:
-    columns = {
-        axis: {"Description": f"{axis} of the region's centroid", "Units": "mm"} for axis in "xyz"
-    }
-    _update_json(
-        table_of(image).with_suffix(".json"),
-        {
-            **columns,
-            "hemisphere": {"Description": "L or R, where the atlas says"},
-            "division": {"Description": "cortical or subcortical, where the atlas says"},
-            **({} if space in PACKAGED_SPACES else {"SpatialReference": "orig"}),
-        },
-    )
-
-
-def _update_json(path: Path, content: object) -> None:
-    _update(path, (json.dumps(content, indent=2, ensure_ascii=False) + "\n").encode())
-
-
-def _update(path: Path, content: bytes) -> None:
-    if not path.is_file() or path.read_bytes() != content:
-        write_bytes(path, content)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from bids_idgcn.bids.discovery import discover, shared_variant
@@ -13,9 +12,10 @@ from bids_idgcn.connectivity.recipe import ExtractionRecipe, in_label
 from bids_idgcn.core.errors import DataError, UsageError, listing
 from bids_idgcn.core.records import Atlas, Dataset, Processing, Visit
 from bids_idgcn.core.settings import RunSettings, Settings
-from bids_idgcn.derivatives.extractions import Extraction, atlas_copy, stored_extractions
+from bids_idgcn.derivatives.extractions import Extraction, stored_extractions
 from bids_idgcn.derivatives.runs import Derivatives
 from bids_idgcn.extraction.atlas import AtlasSource, load_atlas
+from bids_idgcn.extraction.atlas_files import atlas_copy
 from bids_idgcn.extraction.series import is_numbered, read_parcel_series
 from bids_idgcn.extraction.treatment import outcome, same_effect
 from bids_idgcn.models.compatibility import check_processing
@@ -90,7 +90,7 @@ def _resumed(
 def _anew(settings: Settings, datasets: tuple[Dataset, ...], trained: Processing | None) -> Plan:
     options = settings.extraction.given()
     label = options.pop("extraction_label", None)
-    atlas = load_atlas(next(map(Path, options.pop("atlas", ())), None))
+    atlas = load_atlas(next(iter(options.pop("atlas", ())), None))
     sources, variant = _sources(settings, datasets, atlas, {})
     _check_not_denoised_twice(options, sources)
     recipe = replace(
