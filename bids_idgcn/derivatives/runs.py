@@ -118,7 +118,7 @@ class Derivatives:
                 input_digest=input_digest(source),
                 settings_digest=settings_digest(source, extraction.recipe, atlas),
                 processing=processing,
-                denoising=processing.strategy or source.prepared or "one that is not named",
+                denoising=processing.strategy or source.history.strategy,
             )
         except DataError as error:
             return replace(run, exclusion=str(error), failed=True), False

@@ -101,12 +101,6 @@ class Study:
     def title(self) -> str:
         return " + ".join(d.name or d.title or d.given.resolve().name for d in self.plan.datasets)
 
-    def phenotype_digests(self, folds: pd.DataFrame | None = None) -> dict[str, str]:
-        table = self.phenotypes.table
-        table = table if folds is None else table.join(folds.add_prefix("fold "), "participant_id")
-        rows = table.map(str).to_numpy().tolist()
-        return {visit_name(v): digest(row) for v, row in zip(self.plan.visits, rows, strict=True)}
-
     def load(self) -> LoadedStudy:
         runs = extract(self.plan)
         by_visit: dict[Visit, list[Run]] = defaultdict(list)

@@ -4,19 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from bids_idgcn.bids.discovery import discover, shared_variant
 from bids_idgcn.bids.locate import check_output, locate
-from bids_idgcn.bids.names import Sidecars
-from bids_idgcn.bids.sources import Source, resolve
+from bids_idgcn.bids.sources import Source, find_sources
 from bids_idgcn.connectivity.recipe import ExtractionRecipe, in_label
-from bids_idgcn.core.errors import DataError, UsageError, listing
+from bids_idgcn.core.errors import UsageError, listing
 from bids_idgcn.core.records import Atlas, Dataset, Processing, Visit
 from bids_idgcn.core.settings import RunSettings, Settings
 from bids_idgcn.derivatives.extractions import Extraction, stored_extractions
 from bids_idgcn.derivatives.runs import Derivatives
 from bids_idgcn.extraction.atlas import AtlasSource, load_atlas
 from bids_idgcn.extraction.atlas_files import atlas_copy
-from bids_idgcn.extraction.series import is_numbered, read_parcel_series
+from bids_idgcn.extraction.series import check_atlas
 from bids_idgcn.extraction.treatment import outcome, same_effect
 from bids_idgcn.models.compatibility import check_processing
 
@@ -126,35 +124,9 @@ def _sources(
     atlas: AtlasSource,
     preferred: Mapping[str, str],
 ) -> tuple[tuple[Source, ...], dict[str, str]]:
-    found = discover(datasets, settings.selection, atlas, preferred)
-    sidecars = {dataset: Sidecars(dataset.root) for dataset in datasets}
-    sources = sorted(
-        (resolve(item, sidecars[item.visit.dataset]) for item in found),
-        key=lambda source: (
-            source.visit.participant_id,
-            source.visit.session_id or "",
-            source.name,
-        ),
-    )
-    _check_one_atlas(sources, atlas)
-    return tuple(sources), shared_variant(found)
-
-
-def _check_one_atlas(sources: list[Source], atlas: AtlasSource) -> None:
-    examples = {item.file.atlas: item for item in reversed(sources) if not item.is_image}
-    if atlas.packaged:
-        # Series of another atlas would all fail alike; one message before the work says it better.
-        for item in examples.values():
-            if not item.names_atlas(atlas.regions):
-                read_parcel_series(item.file.path, atlas.regions, by_position=False)
-    elif len(examples) > 1:
-        numbered = [item.file.name for item in examples.values() if is_numbered(item.file.path)]
-        if len(numbered) > 1:
-            raise DataError(
-                f"{listing(numbered)} name different atlases, and their columns are only numbered, "
-                "so they may be other regions. Choose one atlas with --bids-filter-file, or "
-                "rename the files if they are the same."
-            )
+    sources, variant = find_sources(datasets, settings.selection, atlas, preferred)
+    check_atlas(sources, atlas)
+    return sources, variant
 
 
 def _plan(
