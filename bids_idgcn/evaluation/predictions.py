@@ -1,6 +1,5 @@
 """Predictions as tables: by row of a cohort for the metrics, and by participant for people."""
 
-import numpy as np
 import pandas as pd
 
 from bids_idgcn.core.records import Array, Classes
@@ -15,12 +14,15 @@ def prediction_rows(
 
 
 def prediction_table(samples: pd.DataFrame, rows: pd.DataFrame, classes: Classes) -> pd.DataFrame:
+    """A row that has no probability has no prediction; ``unlike_training`` says why."""
     rows = rows.sort_values(["row", "repeat"], ignore_index=True)
     who = samples.iloc[rows["row"]].reset_index(drop=True)
+    names = dict(enumerate(classes))
     return who[["participant_id", "session_id", "site"]].assign(
         repeat=rows["repeat"],
         fold=rows["fold"],
-        label=who["label"].map(dict(enumerate(classes))),
+        label=who["label"].map(names),
         probability=rows["probability"],
-        prediction=np.array(classes)[rows["predicted"].to_numpy(int)],
+        prediction=rows["predicted"].astype(int).map(names).where(rows["probability"].notna()),
+        unlike_training=rows.get("unlike_training"),
     )

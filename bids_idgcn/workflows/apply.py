@@ -15,7 +15,7 @@ from bids_idgcn.derivatives.analyses import AnalysisFolder
 from bids_idgcn.derivatives.analysis_records import Record, digest
 from bids_idgcn.derivatives.identity import identities
 from bids_idgcn.derivatives.people import VISIT, Tables, everyone, save_people, visit_names
-from bids_idgcn.evaluation.metrics import metrics_table
+from bids_idgcn.evaluation.assessment import assess
 from bids_idgcn.evaluation.predictions import prediction_rows, prediction_table
 from bids_idgcn.explain.ranking import explanation_table
 from bids_idgcn.models.classifier import IDGCNClassifier
@@ -136,7 +136,7 @@ def _results(
         samples=samples,
         exclusions=exclusions,
         predictions={MAIN: predictions.join(outcomes[["site_seen", "in_training"]])},
-        metrics=metrics_table(samples, {MAIN: scored}, seed) if len(scored) else None,
+        **assess(samples, {MAIN: scored}, cv="none", covariates=(), seed=seed)[1],
         maps=(AtlasMaps(atlas=cohort.atlas, explanations=tables["explanations"]),),
     )
 

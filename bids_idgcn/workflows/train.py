@@ -8,8 +8,7 @@ import pandas as pd
 
 from bids_idgcn.core.results import MAIN, EvaluationSummary, Results
 from bids_idgcn.core.settings import Settings
-from bids_idgcn.evaluation.confounding import assess_confounding
-from bids_idgcn.evaluation.metrics import differences_table, headline_scope, metrics_table
+from bids_idgcn.evaluation.assessment import assess
 from bids_idgcn.evaluation.predictions import prediction_rows, prediction_table
 from bids_idgcn.evaluation.splits import (
     Split,
@@ -107,17 +106,9 @@ def _results(
     held_out = done.predictions()
     rows = {method: [own.assign(row=with_label[own["row"]])] for method, own in held_out.items()}
     explanations = []
-    tables: dict[str, Any] = {}
-    scope, headline = "overall", None
+    cv, seed = settings.evaluation.cv, settings.running.random_seed
+    scope, assessment = assess(labelled.samples, held_out, cv=cv, covariates=(), seed=seed)
     if held_out:
-        metrics = metrics_table(labelled.samples, held_out, settings.running.random_seed)
-        scope = headline_scope(metrics, settings.evaluation.cv)
-        headline = metrics[metrics["scope"] == scope]
-        tables |= {
-            "metrics": metrics,
-            "differences": differences_table(metrics),
-            "permutations": done.permutations(scope),
-        }
         strongest = done.by_sample("edges"), done.by_sample("contributions")
         explanations.append(explanation_table(atlas, labelled.samples, *strongest))
     outcome = {"probability": np.empty(0), "predicted": np.empty(0, dtype=bool)}
@@ -152,9 +143,9 @@ def _results(
             method: prediction_table(everyone.samples, pd.concat(own), classes)
             for method, own in rows.items()
         },
-        confounding=assess_confounding(labelled.samples, headline),
+        permutations=done.permutations(scope),
         maps=(
             atlas_maps(done, pd.concat(explanations, ignore_index=True) if explanations else None),
         ),
-        **tables,
+        **assessment,
     )
