@@ -7,6 +7,7 @@ from pathlib import Path
 from bids_idgcn import __version__
 from bids_idgcn.cli.arguments import Parser
 from bids_idgcn.cli.main import exit_code
+from bids_idgcn.core.errors import UsageError
 from bids_idgcn.datasets import DEMO_PARTICIPANTS
 from bids_idgcn.datasets import abide_release as release
 
@@ -70,15 +71,24 @@ def build_parser() -> Parser:
     for name, text, choices in (
         ("pipeline", "Preprocessing pipeline", release.PIPELINES),
         ("strategy", "Band-pass filter and global signal regression", release.STRATEGIES),
-        ("derivative", "Harvard-Oxford time series, or BOLD images", tuple(release.EXTENSIONS)),
     ):
         default = getattr(release.DEFAULT, name)
         abide.add_argument(
             f"--{name}",
             type=str.lower,
-            choices=choices,
+            choices=tuple(choices),
             help=f"{text}. Default: {default}, or with --from what the folder holds.",
         )
+    abide.add_argument(
+        "--derivative",
+        nargs="+",
+        action="extend",
+        default=[],
+        type=str.lower,
+        choices=release.EXTENSIONS,
+        help="Time series of HO110, of CC200 or of both, or BOLD images. "
+        "Default: rois_ho, or with --from what the folder holds.",
+    )
     abide.add_argument(
         "--base-url",
         default=release.BASE_URL,
@@ -117,8 +127,14 @@ def _demo(given: argparse.Namespace) -> None:
 def _abide(given: argparse.Namespace) -> None:
     from bids_idgcn.datasets.abide import download_abide, import_abide
 
+    derivatives = tuple(name for name in release.EXTENSIONS if name in given.derivative)
+    if release.IMAGES in derivatives and len(derivatives) > 1:
+        raise UsageError(
+            f"A dataset holds images or series, not both. Pass --derivative {release.IMAGES} "
+            "alone: images serve every atlas."
+        )
     print(release.TERMS, flush=True)
-    wanted = release.Variant(given.pipeline, given.strategy, given.derivative)
+    wanted = release.Variant(given.pipeline, given.strategy, derivatives)
     if given.folder:
         import_abide(given.path, given.folder, wanted, given.sites)
     else:

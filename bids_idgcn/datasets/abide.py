@@ -3,7 +3,7 @@
 import logging
 import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,29 +15,32 @@ from bids_idgcn.core.errors import DataError, MissingInputError, listing
 from bids_idgcn.core.terminal import console
 from bids_idgcn.core.tsv import write_table
 from bids_idgcn.datasets.abide_download import download_files, download_table
-from bids_idgcn.datasets.abide_folder import find_files, find_table
-from bids_idgcn.datasets.abide_release import DEFAULT, TERMS, Variant
+from bids_idgcn.datasets.abide_folder import Files, find_files, find_table
+from bids_idgcn.datasets.abide_release import ATLASES, DEFAULT, IMAGES, PIPELINES, TERMS, Variant
 from bids_idgcn.datasets.abide_series import convert_series
 from bids_idgcn.datasets.abide_table import COLUMNS, read_people, select_sites
 from bids_idgcn.datasets.destination import begin_participants, claim_destination
-from bids_idgcn.extraction.atlas import packaged_atlas
+from bids_idgcn.extraction.atlas import PACKAGED_SPACES, packaged_atlas
 
 logger = logging.getLogger(__name__)
 
+NAME = "ABIDE I Preprocessed ({})"
 BAND = {"HighPass": 0.01, "LowPass": 0.1}
+NIAK = {"HighPass": 0.01, "VolumesRemoved": True}  # in every strategy
 
 
 def import_abide(path: Path, folder: Path, wanted: Variant, sites: Sequence[str] = ()) -> None:
     """Import from a local ``folder``: the people of ``sites``, or else everyone in it."""
     variant, files = find_files(folder, wanted)
-    table = find_table(folder, next(iter(files.values())))
+    anyone = {number: file for own in files.values() for number, file in own.items()}
+    table = find_table(folder, next(iter(anyone.values())))
     people = read_people(table)
-    if strangers := [files[number].name for number in files if number not in people.index]:
+    if strangers := [file.name for number, file in anyone.items() if number not in people.index]:
         raise DataError(
             f"{table} has no row for {listing(strangers, 4)}. Use ABIDE's whole table, "
             "or move those files away."
         )
-    people = select_sites(people, sites, files) if sites else people.loc[list(files)]
+    people = select_sites(people, sites, anyone) if sites else people.loc[sorted(anyone)]
     people = _with_files(people, files, str(folder))
     _claim(path, variant)
     begin_participants(path, people["participant_id"])
@@ -53,12 +56,18 @@ def download_abide(
     cache = path / "sourcedata"
     people = select_sites(read_people(download_table(base_url, cache)), sites or ["paper"])
     begin_participants(path, people["participant_id"])
-    files = download_files(base_url, cache, variant, people["file_id"].to_dict(), connections)
+    file_ids = people["file_id"].to_dict()
+    files = {
+        name: download_files(
+            base_url, cache, variant._replace(derivatives=(name,)), file_ids, connections
+        )
+        for name in variant.derivatives
+    }
     _write(path, variant, _with_files(people, files, base_url), files)
 
 
-def _with_files(people: pd.DataFrame, files: Mapping[int, Path], origin: str) -> pd.DataFrame:
-    present = people.index.isin(list(files))
+def _with_files(people: pd.DataFrame, files: Files, origin: str) -> pd.DataFrame:
+    present = people.index.isin(set.intersection(*map(set, files.values())))
     if not present.any():
         raise MissingInputError(
             f"{origin} has no file for any of the {len(people)} participants asked for. "
@@ -66,14 +75,14 @@ def _with_files(people: pd.DataFrame, files: Mapping[int, Path], origin: str) ->
         )
     if missing := people.loc[~present, "file_id"].tolist():
         logger.warning(
-            "%d of %d participants have no file in %s and are left out: %s",
+            "%d of %d participants lack a file in %s and are left out: %s",
             *(len(missing), len(people), origin, ", ".join(missing)),
         )
     return people[present]
 
 
 def _claim(path: Path, variant: Variant) -> None:
-    name = f"ABIDE I Preprocessed ({variant})"
+    name = NAME.format(variant)
     claim_destination(
         path,
         name,
@@ -83,28 +92,32 @@ def _claim(path: Path, variant: Variant) -> None:
             "HowToAcknowledge": TERMS,
             "SourceDatasets": [{"URL": "http://preprocessed-connectomes-project.org/abide/"}],
         },
+        [NAME.format(variant._replace(derivatives=(one,))) for one in variant.derivatives],
     )
     write_text(path / "README", f"{name}, converted to BIDS by bids-idgcn-data.\n\n{TERMS}\n")
     write_text(path / ".bidsignore", "*_timeseries.tsv\n*_timeseries.json\n")
 
 
-def _write(path: Path, variant: Variant, people: pd.DataFrame, files: Mapping[int, Path]) -> None:
-    atlas = packaged_atlas()
+def _write(path: Path, variant: Variant, people: pd.DataFrame, files: Files) -> None:
+    # NIAK registered to the template of Fonov et al. 2011, and the others to FSL's.
+    space = PACKAGED_SPACES[variant.pipeline == "niak"]
     for person in track(people.itertuples(), "Converting", total=len(people), console=console):
-        source = files[person.Index]
-        if not os.access(source, os.R_OK):
-            raise MissingInputError(f"Cannot read {source}. Check its permissions or its link.")
         stem = path / person.participant_id / "func" / f"{person.participant_id}_task-rest"
         sidecar = _sidecar(variant, person)
-        if variant.derivative == "rois_ho":
-            name = f"{stem}_atlas-{atlas.name}_stat-mean_timeseries"
-            target, content = Path(f"{name}.tsv"), convert_series(source, atlas)
-            write_json(Path(f"{name}.json"), sidecar)
-            write_bytes(target, content)
-        else:
-            name = f"{stem}_space-MNI152NLin6Asym_desc-preproc_bold"
-            write_json(Path(f"{name}.json"), sidecar | {"SkullStripped": True})
-            _link_or_copy(source, Path(f"{name}.nii.gz"))
+        for derivative, own in files.items():
+            source = own[person.Index]
+            if not os.access(source, os.R_OK):
+                raise MissingInputError(f"Cannot read {source}. Check its permissions or its link.")
+            if derivative == IMAGES:
+                name = f"{stem}_space-{space}_desc-preproc_bold"
+                write_json(Path(f"{name}.json"), sidecar | {"SkullStripped": True})
+                _link_or_copy(source, Path(f"{name}.nii.gz"))
+            else:
+                atlas = packaged_atlas(name=ATLASES[derivative])
+                name = f"{stem}_atlas-{atlas.name}_stat-mean_timeseries"
+                target, content = Path(f"{name}.tsv"), convert_series(source, atlas)
+                write_json(Path(f"{name}.json"), sidecar)
+                write_bytes(target, content)
     write_table(path / "participants.tsv", people[list(COLUMNS)], COLUMNS)
     cases = int((people["diagnosis"] == "ASD").sum())
     logger.info(
@@ -120,8 +133,11 @@ def _sidecar(variant: Variant, person: Any) -> dict[str, object]:
         "RepetitionTime": person.repetition_time,
         "SamplingFrequency": 1 / person.repetition_time,
         **({"MeanFramewiseDisplacement": person.mean_fd} if pd.notna(person.mean_fd) else {}),
+        **({"Pipeline": PIPELINES[variant.pipeline]} if variant.pipeline else {}),
+        "DenoisingStrategy": variant.strategy,
         "NuisanceRegression": True,
         "GlobalSignalRegression": global_signal == "global",
+        **(NIAK if variant.pipeline == "niak" else {}),
         **(BAND if filtering == "filt" else {}),
     }
 

@@ -29,8 +29,9 @@ def download_table(base_url: str, folder: Path) -> Path:
 def download_files(
     base_url: str, folder: Path, variant: Variant, file_ids: Mapping[int, str], connections: int
 ) -> dict[int, Path]:
-    """Fetch each participant's file; those that the server does not have are left out."""
-    ending = f"_{variant.derivative}{EXTENSIONS[str(variant.derivative)]}"
+    """Fetch each participant's file of one derivative, except those that the server lacks."""
+    (derivative,) = variant.derivatives
+    ending = f"_{derivative}{EXTENSIONS[derivative]}"
 
     def fetch(file_id: str) -> Path | None:
         return _fetch(base_url, f"Outputs/{variant}/{file_id}{ending}", folder)

@@ -47,7 +47,7 @@ def _labels(path: Path, header: bytes, atlas: Atlas) -> list[int]:
         raise _damaged(path, "does not start with a row of region labels (#10 #11 ...)")
     labels = [int(label) for label in re.findall(rb"\d+", header)]
     if foreign := sorted(set(labels) - {ARTEFACT, *atlas.labels.tolist()}):
-        raise _damaged(path, f"has labels that are not Harvard-Oxford's ({listing(foreign, 4)})")
+        raise _damaged(path, f"has labels that are not {atlas.name}'s ({listing(foreign, 4)})")
     return labels
 
 

@@ -24,6 +24,7 @@ REPETITION_TIMES = {
     "MaxMun": 3.0,
 }
 USUAL_REPETITION_TIME = 2.0
+UNMEASURED = (50155, 50165)  # preprocessed, although the table has no figures of their scans
 COLUMNS: dict[str, str | dict[str, object]] = {
     "participant_id": "ABIDE's SUB_ID, in seven digits.",
     "diagnosis": {
@@ -60,7 +61,7 @@ def read_people(path: Path) -> pd.DataFrame:
             "file_id": prefix + "_" + digits,
             "repetition_time": prefix.map(_repetition_time),
             # With neither a file name nor a motion figure, there was no functional scan to process.
-            "preprocessed": named.notna() | mean_fd.notna(),
+            "preprocessed": named.notna() | mean_fd.notna() | source.index.isin(UNMEASURED),
         }
     )
 

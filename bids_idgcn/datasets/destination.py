@@ -13,7 +13,7 @@ DESCRIPTION = "dataset_description.json"
 GENERATOR = "bids-idgcn-data"
 
 
-def check_destination(path: Path, name: str) -> None:
+def check_destination(path: Path, name: str, parts: Collection[str] = ()) -> None:
     """Accept a new or empty folder, or one in which this command began the dataset ``name``."""
     if not path.exists():
         return
@@ -25,16 +25,21 @@ def check_destination(path: Path, name: str) -> None:
         description = json.loads((path / DESCRIPTION).read_bytes())
         if description["GeneratedBy"][0]["Name"] == GENERATOR:
             ours = description["Name"]
-    if found and ours != name:
+    if found and ours not in (name, *parts):
         held = f'"{ours}"' if ours else listing(found, 4)
         raise OutputError(
             f'{path} already holds {held}, so "{name}" cannot go there. Name a new or empty folder.'
         )
 
 
-def claim_destination(path: Path, name: str, description: Mapping[str, object]) -> None:
-    """Describe the dataset before anything else, so that an interrupted run can be repeated."""
-    check_destination(path, name)
+def claim_destination(
+    path: Path, name: str, description: Mapping[str, object], parts: Collection[str] = ()
+) -> None:
+    """Describe the dataset before anything else, so that an interrupted run can be repeated.
+
+    ``parts`` are the names of datasets that may grow into this one.
+    """
+    check_destination(path, name, parts)
     write_json(
         path / DESCRIPTION,
         {

@@ -21,15 +21,17 @@ FILE_IDS = ("Pitt_0090001", "Pitt_0090002", "CMU_b_0090003", "UCLA_1_0090004", "
 def make_pcp(tmp_path):
     """Write the invented cohort's table to a folder, and its series to a subfolder."""
 
-    def make(subfolder="cpac/nofilt_noglobal"):
+    def make(subfolder="cpac/nofilt_noglobal", derivative="rois_ho"):
         root = tmp_path / "pcp"
         (root / subfolder).mkdir(parents=True, exist_ok=True)
         (root / PHENOTYPES).write_text(TABLE)
-        labels = sorted([*packaged_atlas().labels, 3455])
+        labels = (
+            sorted([*packaged_atlas().labels, 3455]) if derivative == "rois_ho" else range(1, 201)
+        )
         header = "\t".join(f"#{label}" for label in labels)
         for seed, file_id in enumerate(FILE_IDS):
             series = np.random.default_rng(seed).normal(0, 10, (6, len(labels)))
-            path = root / subfolder / f"{file_id}_rois_ho.1D"
+            path = root / subfolder / f"{file_id}_{derivative}.1D"
             np.savetxt(path, series, "%.6f", "\t", header=header, comments="")
         return root
 

@@ -8,7 +8,7 @@ import pytest
 
 from bids_idgcn.cli.data import main
 from bids_idgcn.core.errors import DataError
-from bids_idgcn.datasets.abide_release import PHENOTYPES
+from bids_idgcn.datasets.abide_release import PHENOTYPES, is_abide
 from bids_idgcn.datasets.abide_series import convert_series
 from bids_idgcn.datasets.abide_table import read_people, select_sites
 from bids_idgcn.extraction.atlas import packaged_atlas
@@ -69,7 +69,7 @@ def test_columns_are_joined_by_label_and_uncovered_regions_are_missing(make_pcp)
         (lambda text: text[:-40], "values in volume 6, not 111"),
         (lambda text: text.partition("\n")[0], "no volumes"),
         (lambda text: text.partition("\n")[2], "does not start with a row of region labels"),
-        (lambda text: text.replace("#10\t", "#7\t"), r"not Harvard-Oxford's \(7\)"),
+        (lambda text: text.replace("#10\t", "#7\t"), r"not HO110's \(7\)"),
         (lambda text: text + "<Error>", "not a number"),
     ],
 )
@@ -180,6 +180,51 @@ def test_images_are_imported_unchanged(make_pcp, validator_errors):
     assert target.read_bytes() == source.read_bytes()
     assert sidecar(pcp, 90001)["NuisanceRegression"] is True
     assert validator_errors(pcp.parent / "abide") == []
+
+
+def test_both_atlases_go_into_one_dataset_which_may_begin_with_one(make_pcp):
+    make_pcp()
+    make_pcp("dparsf/filt_global", "rois_cc200")
+    pcp = make_pcp(derivative="rois_cc200")
+    assert run(pcp) == run(pcp, "--derivative", "rois_cc200", "rois_ho") == 0
+    series = pd.read_csv(output(pcp, 90001, "atlas-CC200_stat-mean_timeseries.tsv"), sep="\t")
+    assert tuple(series.columns) == packaged_atlas(name="CC200").names
+    np.testing.assert_array_equal(series, np.loadtxt(pcp / PITT.replace("_ho", "_cc200")))
+    assert output(pcp, 90001, "atlas-HO110_stat-mean_timeseries.tsv").exists()
+    assert run(pcp, "--derivative", "rois_ho") == 73
+
+
+def test_dparsf_series_are_described_as_such_and_as_part_of_abide(make_pcp):
+    pcp = make_pcp("dparsf/filt_global", "rois_cc200")
+    assert run(pcp) == 0
+    assert sidecar(pcp, 90001)["Pipeline"] == "DPARSF"
+    description = json.loads((pcp.parent / "abide" / "dataset_description.json").read_text())
+    assert "Di Martino" in description["HowToAcknowledge"]
+    assert is_abide(description["Name"])
+    assert not any(map(is_abide, ["ABIDE II", "abide_2 GU", "Abided rules", ""]))
+
+
+def test_images_and_series_are_not_mixed(make_pcp, capsys):
+    assert run(make_pcp(), "--derivative", "rois_ho", "func_preproc") == 64
+    assert "--derivative func_preproc alone" in capsys.readouterr().err
+
+
+def test_niak_has_its_own_template_high_pass_and_removed_volumes(make_pcp):
+    pcp = make_pcp("niak/nofilt_noglobal")
+    (pcp / "niak/nofilt_noglobal/Pitt_0090001_func_preproc.nii.gz").touch()
+    assert run(pcp, "--derivative", "func_preproc") == 0
+    assert "_space-MNI152NLin2009cAsym_" in output(pcp, 90001, ".nii.gz").name
+    found = sidecar(pcp, 90001)
+    assert (found["HighPass"], found.get("LowPass"), found["VolumesRemoved"]) == (0.01, None, True)
+
+
+def test_all_sites_include_the_two_whose_scans_have_no_figures(make_pcp):
+    table = make_pcp() / PHENOTYPES
+    rows = ["6,50155,OHSU,no_filename,1,9,1,", "7,50165,OHSU,no_filename,2,9,1,"]
+    table.write_text(table.read_text() + "\n".join(rows))
+    file_ids = set(select_sites(read_people(table), ["all"])["file_id"])
+    assert {"OHSU_0050155", "OHSU_0050165"} < file_ids
+    assert "UCLA_2_0090006" not in file_ids
 
 
 def test_paper_cohort_is_the_867_with_their_file_names(real_data):

@@ -61,6 +61,13 @@ def test_parallel_download_equals_an_import_of_the_papers_sites(bucket, tmp_path
     assert (local / "sub-0090001").is_dir()  # its FILE_ID is no_filename
 
 
+def test_both_atlases_are_fetched_from_their_own_folders(bucket, make_pcp, tmp_path):
+    make_pcp(FILES.replace("_ho", "_cc200"), "rois_cc200")
+    assert download(bucket, "--derivative", "rois_ho", "rois_cc200") == 0
+    assert "Pitt_0090002_rois_cc200.1D" in bucket.requests
+    assert len(list((tmp_path / "abide").glob("sub-*/func/*.tsv"))) == 8
+
+
 def test_broken_connection_is_tried_again(bucket):
     bucket.cuts["Pitt_0090002_rois_ho.1D"] = 1
     assert download(bucket) == 0
