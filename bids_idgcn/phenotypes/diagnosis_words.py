@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Self
 
-from bids_idgcn.phenotypes.identifiers import whole_number
+from bids_idgcn.core.ids import whole_number
 
 ASD, CONTROL = "ASD", "control"
 

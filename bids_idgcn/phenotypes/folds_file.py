@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from bids_idgcn.core.errors import DataError, listing
-from bids_idgcn.phenotypes.identifiers import ID_COLUMNS, id_column, match_ids
+from bids_idgcn.core.ids import match_ids
+from bids_idgcn.phenotypes.columns import ID_COLUMNS
+from bids_idgcn.phenotypes.rows import id_column
 from bids_idgcn.phenotypes.spreadsheets import read_spreadsheet
 
 
@@ -19,25 +22,22 @@ def read_folds(
     Ids are matched against ``everyone`` on disk too, so that nobody gets another's row.
     """
     table = read_spreadsheet(path, ID_COLUMNS)
-    naming = {name: name for name in (*participant_ids, *everyone)}
-    cells = table.pop(id_column(table, path, naming))
+    match = partial(match_ids, ids=[*participant_ids, *everyone], where=path)
+    cells = table.pop(id_column(table, path, match))
+    people = cells.map(match(cells))
     # Whole numbers in a column such as age or site would otherwise pass for one more repeat.
-    named = [name for name in table.columns if re.search(r"(?i)fold|rep|split|cv", name)]
-    repeats = named or list(table.columns)
+    repeats = [name for name in table if re.search(r"(?i)fold|rep|split|cv", name)] or list(table)
     if not repeats:
         raise DataError(
             f"{path} has no column of folds. Add one for each repeat: repeat1, repeat2 and so on."
         )
-    matches, wanted = match_ids(cells, path, naming), set(participant_ids)
     folds: dict[str, tuple[int, list[int]]] = {}
-    for line, cell in cells.items():
-        if matches.get(cell) not in wanted:
-            continue
+    for line, person in people[people.isin(participant_ids)].items():
         numbers = [_fold(path, line, repeat, table.at[line, repeat]) for repeat in repeats]
-        first_line, first = folds.setdefault(matches[cell], (line, numbers))
+        first_line, first = folds.setdefault(person, (line, numbers))
         if first != numbers:
             raise DataError(
-                f"{path}: lines {first_line} and {line} put {matches[cell]} in different folds. "
+                f"{path}: lines {first_line} and {line} put {person} in different folds. "
                 "Keep one row for each participant."
             )
     if missing := [name for name in dict.fromkeys(participant_ids) if name not in folds]:
@@ -45,12 +45,8 @@ def read_folds(
             f"{path} has no row for {listing(missing)}. Add them, or leave them out with "
             "--participant-label."
         )
-    return pd.DataFrame(
-        [folds[name][1] for name in participant_ids],
-        index=pd.Index(participant_ids, name="participant_id"),
-        columns=repeats,
-        dtype=int,
-    )
+    index = pd.Index(participant_ids, name="participant_id")
+    return pd.DataFrame([folds[name][1] for name in index], index, repeats, dtype=int)
 
 
 def _fold(path: Path, line: int, repeat: str, cell: str) -> int:

@@ -1,26 +1,33 @@
-"""Diagnosis, site, family and confounds of each visit, from a study's tables."""
+"""Diagnosis, site, family and confounds of each visit, from a study's tables.
+
+It goes one way: read each table (`spreadsheets`), choose its columns (`columns`), match its rows to
+visits (`rows`), find what the tables agree on (`statements`), and assign labels (`labels`).
+"""
 
 import logging
-import os
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from itertools import chain
-from pathlib import Path
-from typing import Any, NamedTuple
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pandas as pd
 
 from bids_idgcn.core.errors import DataError, MissingInputError, listing
-from bids_idgcn.core.records import Classes, Dataset, Visit
+from bids_idgcn.core.ids import loose_key, whole_number
+from bids_idgcn.core.records import Classes, Visit
 from bids_idgcn.core.settings import PhenotypeSettings
-from bids_idgcn.phenotypes.columns import Sheet, Site, chosen_columns, read_sheet
-from bids_idgcn.phenotypes.diagnosis_words import words
+from bids_idgcn.phenotypes.columns import chosen_columns
+from bids_idgcn.phenotypes.diagnosis_words import Diagnosis, spelling_key
 from bids_idgcn.phenotypes.labels import model_labels, study_labels
-from bids_idgcn.phenotypes.rows import Rows, people_by_line, visits_by_line
+from bids_idgcn.phenotypes.statements import Statements, folders
 
 logger = logging.getLogger(__name__)
+
+SEXES = dict.fromkeys(["m", "male", "man", "boy"], 1.0) | dict.fromkeys(
+    ["f", "female", "woman", "girl"], 0.0
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,45 +51,6 @@ class Phenotypes:
     not_on_disk: tuple[str, ...]
 
 
-class _Entry(NamedTuple):
-    value: Any
-    sheet: Sheet
-    line: int
-
-
-@dataclass
-class _Findings:
-    """Entries by owner and field. The owner is a visit or, for the family, a participant id."""
-
-    sheets: list[Sheet] = field(default_factory=list)
-    entries: dict[tuple[Visit | str, str], _Entry] = field(default_factory=dict)
-    listed: set[str] = field(default_factory=set)
-    with_families: set[Dataset] = field(default_factory=set)
-
-    def add(
-        self, sheet: Sheet, people: Rows, served: Iterable[Dataset], *, overrides: bool = False
-    ) -> None:
-        rows = visits_by_line(sheet, people, overrides=overrides)
-        self.sheets.append(sheet)
-        self.with_families.update(served if "family" in sheet.columns else ())
-        self.listed.update(visit.participant_id for visits in rows.values() for visit in visits)
-        for name in sheet.columns:
-            for line, value in sheet.values(name, list(rows)).items():
-                entry = _Entry(value, sheet, line)
-                # A family is often entered once, and that may be for a visit that is not selected.
-                for visit in (people if name == "family" else rows)[line]:
-                    first = self.entries.setdefault(_key(visit, name), entry)
-                    if first.value != value:
-                        self.entries[_key(visit, name)] = _explained(visit, name, first, entry)
-
-    def get(self, visit: Visit, name: str) -> Any:
-        entry = self.entries.get(_key(visit, name))
-        return entry.value if entry else None
-
-    def having(self, name: str) -> list[Sheet]:
-        return [sheet for sheet in self.sheets if name in sheet.columns]
-
-
 def read_phenotypes(
     visits: Sequence[Visit],
     settings: PhenotypeSettings,
@@ -97,200 +65,70 @@ def read_phenotypes(
     only people of those classes get a label. Without ``need_labels``, the tables, the label column
     or one class may be missing.
     """
-    found, tables, not_on_disk = _look_up(visits, everyone, settings)
-    _check_columns(found, visits, settings, need_labels)
-    if settings.family_column:
-        _check_families(found, visits, settings.family_column)
-    labels, classes = _labels(found, visits, settings, classes, need_labels)
+    said = Statements(visits, everyone, settings)
+    _check_columns(said, need_labels)
+    labels, classes = _labels(said, classes, need_labels)
     table = pd.DataFrame(
         {
             "participant_id": [visit.participant_id for visit in visits],
             "session_id": pd.Series([visit.session_id for visit in visits], dtype=object),
-            "site": _sites(found, visits, tables),
-            "family": _families(found, visits, tables),
+            "site": _sites(said),
+            "family": _families(said),
             "label": np.array(labels, dtype=float),
-            **{
-                name: np.array([found.get(visit, name) for visit in visits], dtype=float)
-                for name in ("age", "sex", "mean_fd")
-            },
+            **{field: _measures(said, field) for field in ("age", "sex", "mean_fd")},
         }
     )
-    not_in_table = sorted({visit.participant_id for visit in visits} - found.listed)
-    return Phenotypes(table, classes, tuple(not_in_table), tuple(dict.fromkeys(not_on_disk)))
+    not_in_table = sorted({visit.participant_id for visit in visits} - said.listed)
+    return Phenotypes(table, classes, tuple(not_in_table), tuple(dict.fromkeys(said.not_on_disk)))
 
 
 def read_families(
     visits: Sequence[Visit], settings: PhenotypeSettings, everyone: Sequence[Visit]
 ) -> list[str]:
     """Each visit's family alone, whatever the diagnoses are."""
-    found, tables, _ = _look_up(visits, everyone, settings)
-    return _families(found, visits, tables)
+    return _families(Statements(visits, everyone, settings))
 
 
-def _look_up(
-    visits: Sequence[Visit], everyone: Sequence[Visit], settings: PhenotypeSettings
-) -> tuple[_Findings, dict[Path, list[Visit]], list[str]]:
-    """The findings, whom each table may describe, and the ids that match none of the visits."""
-    everyone = [*everyone, *visits]
-    tables = _participants_tables(everyone, settings)
-    found, not_on_disk = _Findings(), []
-    for path, served in tables.items():
-        datasets = _by_dataset(served)
-        if selected := [visit for visit in visits if visit.dataset in datasets]:
-            sheet, own = read_sheet(path, settings), settings.participants_tsv is None
-            people, others = people_by_line(sheet, selected, served, own=own)
-            found.add(sheet, people, datasets)
-            not_on_disk += others
-    if settings.participants_tsv is None:
-        _override_by_sessions(found, visits, everyone, settings)
-    return found, tables, not_on_disk
-
-
-def _key(visit: Visit, name: str) -> tuple[Visit | str, str]:
-    return visit.participant_id if name == "family" else visit, name
-
-
-def _folders(dataset: Dataset) -> list[Path]:
-    """Where a dataset's tables may be, the nearest first."""
-    root = dataset.root.resolve()
-    # The folder as it was named counts too: derivatives/ is often a link to another disk.
-    raw = [
-        next((part.parent for part in (path, *path.parents) if part.name == "derivatives"), root)
-        for path in (Path(os.path.normpath(dataset.root.absolute())), root)
-    ]
-    return list(dict.fromkeys(folder.resolve() for folder in (root, dataset.given, *raw)))
-
-
-def _by_dataset(visits: Iterable[Visit]) -> dict[Dataset, list[Visit]]:
-    groups = defaultdict(list)
-    for visit in visits:
-        groups[visit.dataset].append(visit)
-    return groups
-
-
-def _participants_tables(
-    visits: Sequence[Visit], settings: PhenotypeSettings
-) -> dict[Path, list[Visit]]:
-    """Each table, and the visits that it may describe."""
-    if settings.participants_tsv:
-        return {settings.participants_tsv.expanduser(): list(visits)}
-    tables: dict[Path, list[Visit]] = defaultdict(list)
-    for dataset, own in _by_dataset(visits).items():
-        for folder in _folders(dataset):
-            if os.path.lexists(path := folder / "participants.tsv"):
-                tables[path] += own
-    return dict(tables)
-
-
-def _override_by_sessions(
-    found: _Findings,
-    visits: Sequence[Visit],
-    everyone: Sequence[Visit],
-    settings: PhenotypeSettings,
-) -> None:
-    later = _Findings()
-    for dataset, own in _by_dataset(visit for visit in visits if visit.session_id).items():
-        people = defaultdict(list)
-        for visit in own:
-            people[visit.source_id].append(visit)
-        for folder in _folders(dataset):
-            if (path := folder / "sessions.tsv").is_file():
-                sheet = _sessions_sheet(path, settings)
-                rows = people_by_line(sheet, own, _by_dataset(everyone)[dataset], own=True)[0]
-                later.add(sheet, rows, [dataset], overrides=True)
-            for name, theirs in people.items():
-                if (path := folder / name / f"{name}_sessions.tsv").is_file():
-                    sheet = _sessions_sheet(path, settings)
-                    later.add(
-                        sheet, dict.fromkeys(sheet.table.index, theirs), [dataset], overrides=True
-                    )
-    found.sheets += later.sheets
-    found.entries |= later.entries
-    found.listed |= later.listed
-    found.with_families |= later.with_families
-
-
-def _sessions_sheet(path: Path, settings: PhenotypeSettings) -> Sheet:
-    sheet = read_sheet(path, settings)
-    if sheet.columns and not sheet.session_column:
-        raise DataError(f"{path} does not say which row is which visit. Add a session_id column.")
-    return sheet
-
-
-def _explained(visit: Visit, name: str, *entries: _Entry) -> _Entry:
-    """Of two entries that differ, the one with ``Levels``, if the other is a bare copy of it."""
-    cells, meanings = zip(*(sheet.says(name, line) for _, sheet, line in entries), strict=True)
-    if words(cells[0]) == words(cells[1]) and meanings.count("") == 1:
-        return entries[1 - meanings.index("")]
-    said = " but ".join(
-        f'"{cell}"{meaning and f" ({meaning})"} on line {entry.line} of {entry.sheet.path}'
-        for cell, meaning, entry in zip(cells, meanings, entries, strict=True)
-    )
-    raise DataError(
-        f"The {name} of {visit.participant_id} is {said}. Correct or delete one of them. Rows for "
-        "different visits need a session_id column, and different people need different ids."
-    )
-
-
-def _check_columns(
-    found: _Findings, visits: Sequence[Visit], settings: PhenotypeSettings, need_labels: bool
-) -> None:
-    chosen = chosen_columns(settings)
-    if not found.sheets and (need_labels or chosen):
-        folders = [folder for dataset in _by_dataset(visits) for folder in _folders(dataset)]
+def _check_columns(said: Statements, need_labels: bool) -> None:
+    chosen = chosen_columns(said.settings)
+    if not said.tables and (need_labels or chosen):
+        places = (
+            f for dataset in dict.fromkeys(v.dataset for v in said.visits) for f in folders(dataset)
+        )
         raise MissingInputError(
-            f"Found no participants.tsv in {listing(folders)}. Put a table with participant_id "
+            f"Found no participants.tsv in {listing(places)}. Put a table with participant_id "
             "and diagnosis there, or name one with --participants-tsv."
         )
-    for name in dict.fromkeys([*chosen, *["label"] * need_labels]):
-        if not found.having(name):
-            sheet = found.sheets[0]
-            wanted = f'column "{chosen[name]}"' if name in chosen else "diagnosis column"
+    for field in dict.fromkeys([*chosen, *["label"] * need_labels]):
+        # A dataset that calls its family column otherwise would have relatives on both sides.
+        needy = said.datasets_with("label") - said.datasets_with(field) if field == "family" else ()
+        tables = said.having(field)
+        if lacking := [table for table, own in said.tables if not tables or own & set(needy)]:
+            wanted = f'column "{chosen[field]}"' if field in chosen else "diagnosis column"
             raise DataError(
-                f"{sheet.path} has no {wanted}; its columns are "
-                f"{listing(sheet.table.columns, 30)}. Choose one with --{name}-column."
+                f"{lacking[0].path} has no {wanted}; its columns are "
+                f"{listing(lacking[0].cells.columns, 30)}. Add it, or choose one with "
+                f"--{field}-column."
             )
-    for name in ("site", "family"):
-        sheets = [sheet for sheet in found.having(name) if name in chosen and len(sheet.table)]
-        if sheets and not any(any(sheet.table[sheet.columns[name]]) for sheet in sheets):
+        if field != "label" and not any(any(own.cells[own.columns[field]]) for own in tables):
             raise DataError(
-                f'{sheets[0].path}: column "{chosen[name]}" is blank. Fill it in, or leave out '
-                f"--{name}-column. If it holds formulas, save the workbook from Excel once."
+                f'{tables[0].path}: column "{chosen[field]}" is blank. Fill it in, or leave out '
+                f"--{field}-column. If it holds formulas, save the workbook from Excel once."
             )
-
-
-def _check_families(found: _Findings, visits: Sequence[Visit], column: str) -> None:
-    """A table that calls the column otherwise would put relatives on both sides of a split."""
-    for visit in visits:
-        label = found.entries.get(_key(visit, "label"))
-        if label and visit.dataset not in found.with_families:
-            raise DataError(
-                f'{label.sheet.path} has no column "{column}", which --family-column names. Add it '
-                "to each dataset's table, and leave it blank for those who have no relative there."
-            )
-    if alone := {visit.participant_id for visit in visits if not found.get(visit, "family")}:
-        logger.info("No family id, so taken as unrelated: %s", listing(sorted(alone)))
 
 
 def _labels(
-    found: _Findings,
-    visits: Sequence[Visit],
-    settings: PhenotypeSettings,
-    classes: Classes | None,
-    need_labels: bool,
-) -> tuple[list[float | None], Classes | None]:
-    diagnoses = [found.get(visit, "label") for visit in visits]
-    sheets = found.having("label")
-    where = listing((f'{sheet.path}: column "{sheet.columns["label"]}"' for sheet in sheets), 2)
-    labels: dict[Any, float] = {}
-    if any(diagnoses) and classes:
-        labels = model_labels(filter(None, diagnoses), settings, where, classes)
-    elif any(diagnoses):
-        labels, classes = study_labels(
-            filter(None, diagnoses), settings, where, required=need_labels
-        )
-    if need_labels and not labels:
-        on_disk = listing(dict.fromkeys(visit.participant_id for visit in visits), 3)
+    said: Statements, classes: Classes | None, need_labels: bool
+) -> tuple[list[int | None], Classes | None]:
+    diagnoses = said.values("label", cache(Diagnosis.parse))
+    where, found = _where(said, "label"), list(filter(None, diagnoses))
+    labels: dict[Diagnosis, int] = {}
+    if found and classes:
+        labels = model_labels(found, said.settings, where, classes)
+    elif found:
+        labels, classes = study_labels(found, said.settings, where, required=need_labels)
+    elif need_labels:
+        on_disk = listing(dict.fromkeys(visit.participant_id for visit in said.visits), 3)
         raise DataError(
             f"{where} has no usable label for any participant on disk ({on_disk}). "
             "Check that its ids are those of the folders, and that the column is filled in."
@@ -298,40 +136,59 @@ def _labels(
     return [labels.get(diagnosis) for diagnosis in diagnoses], classes if labels else None
 
 
-def _sites(found: _Findings, visits: Sequence[Visit], tables: dict[Path, list[Visit]]) -> list[str]:
-    sites: list[Site | None] = [found.get(visit, "site") for visit in visits]
-    spellings = Counter(sorted((site.key, site.name) for site in sites if site))
-    names = dict(spelling for spelling, _ in reversed(spellings.most_common()))  # the commonest
-    with_sites = {visit.dataset for visit, site in zip(visits, sites, strict=True) if site}
-    for sheet in found.having("site"):
-        with_sites.update(visit.dataset for visit in tables.get(sheet.path, ()))
-    siteless = [
-        visit.participant_id
-        for visit, site in zip(visits, sites, strict=True)
-        if not (site or visit.dataset.name) and visit.dataset in with_sites
+def _sites(said: Statements) -> list[str]:
+    """Spellings of a site are one site, under the commonest of them."""
+    spellings: Counter[tuple[str, str]] = Counter()
+
+    def site(cell: str, _: str) -> str:
+        spellings[spelling_key(cell), whole_number(cell)] += 1
+        return spelling_key(cell)
+
+    keys, with_sites = said.values("site", site), said.datasets_with("site")
+    names = dict(sorted(sorted(spellings, reverse=True), key=spellings.__getitem__))
+    sites = [
+        names.get(key)
+        or visit.dataset.name
+        or ("unknown" if visit.dataset in with_sites else "all")
+        for visit, key in zip(said.visits, keys, strict=True)
     ]
-    if siteless:
-        logger.warning('No site is given, so it is "unknown": %s', listing(dict.fromkeys(siteless)))
-    return [
-        names[site.key]
-        if site
-        else visit.dataset.name or ("unknown" if visit.dataset in with_sites else "all")
-        for visit, site in zip(visits, sites, strict=True)
-    ]
+    unknown = (v.participant_id for v, s in zip(said.visits, sites, strict=True) if s == "unknown")
+    if siteless := dict.fromkeys(unknown):
+        logger.warning('No site is given, so it is "unknown": %s', listing(siteless))
+    return sites
 
 
-def _families(
-    found: _Findings, visits: Sequence[Visit], tables: dict[Path, list[Visit]]
-) -> list[str]:
+def _families(said: Statements) -> list[str]:
     # Family ids are those of a table: two datasets have them in common only if they share one.
-    everyone = chain(visits, *tables.values())
-    scopes = {visit.dataset: visit.dataset.name or "" for visit in everyone}
-    for served in tables.values():
-        sharing = _by_dataset(served)
-        scopes |= dict.fromkeys(sharing, min(scopes[dataset] for dataset in sharing))
+    families = said.values("family", lambda cell, _: loose_key(cell))
     return [
-        f"family:{scopes[visit.dataset]}:{family}"
-        if (family := found.get(visit, "family"))
-        else visit.participant_id
-        for visit in visits
+        f"family:{said.scopes[visit.dataset]}:{family}" if family else visit.participant_id
+        for visit, family in zip(said.visits, families, strict=True)
     ]
+
+
+def _measures(said: Statements, field: str) -> np.ndarray:
+    unread = []
+
+    @cache
+    def measure(cell: str, meaning: str) -> float | None:
+        sex = SEXES.get(meaning.casefold(), SEXES.get(cell.casefold()))
+        if (value := sex if field == "sex" else _number(cell)) is None:
+            unread.append(cell)
+        return value
+
+    values = np.array(said.values(field, measure), dtype=float)
+    if unread:
+        logger.warning("%s holds %s, taken as missing.", _where(said, field), listing(unread, 4))
+    return values
+
+
+def _number(cell: str) -> float | None:
+    """A measure with a decimal point or comma, perhaps with its unit, or BIDS's capped 89+."""
+    number = r"(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d{1,2})?"
+    match = re.fullmatch(rf"\+?({number}) ?(?:\+|y|yrs?|years?|mm)?", cell.casefold())
+    return float(match[1].replace(",", ".")) if match else None
+
+
+def _where(said: Statements, field: str) -> str:
+    return listing((f'{t.path}: column "{t.columns[field]}"' for t in said.having(field)), 2)

@@ -1,118 +1,144 @@
-"""One phenotype table: which row is about which visit."""
+"""Which row of a table is about which visit."""
 
 import logging
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
 
-from bids_idgcn.bids.names import functional_folders, subfolders
+import pandas as pd
+
 from bids_idgcn.core.errors import DataError, listing
+from bids_idgcn.core.ids import match_ids, spellings, whole_number
 from bids_idgcn.core.records import Visit
-from bids_idgcn.phenotypes.columns import Sheet
-from bids_idgcn.phenotypes.identifiers import EMPTY, ID_COLUMNS, id_column, loose_key, match_ids
+from bids_idgcn.phenotypes.columns import EMPTY, ID_COLUMNS, Table
 from bids_idgcn.phenotypes.spreadsheets import columns_named
 
 logger = logging.getLogger(__name__)
 
-Rows = dict[int, list[Visit]]
+Rows = dict[int, list[Visit]]  # by line number
+
+
+def id_column(
+    cells: pd.DataFrame, path: Path, match: Callable[[Collection[str]], dict[str, str]]
+) -> str:
+    """The column of ids: ``participant_id``, or else the usual name that fits most folders."""
+    named, usual = columns_named(cells, ID_COLUMNS[:1]), columns_named(cells, ID_COLUMNS)
+    if not usual:
+        raise DataError(
+            f"{path} has no column of participant ids; its header reads "
+            f"{listing(map(repr, cells.columns))}. Name that column participant_id, and separate "
+            "columns with tabs, commas or semicolons."
+        )
+    if len(named) == 1:
+        return named[0]
+    filled = {name: own for name in cells if len(own := cells[name][~cells[name].isin(EMPTY)])}
+    marked = [name for name, own in filled.items() if own.str.startswith("sub-").mean() > 0.5]
+    candidates = named or [name for name in usual if name in marked] or usual
+    fits = {
+        name: set(cells[name].map(match(cells[name])).dropna().items())
+        for name in candidates + marked
+    }
+    best = max(candidates, key=lambda name: len(fits[name]))
+    rivals = [name for name in candidates if not fits[name] <= fits[best]]
+    # A running number fits sub-01, sub-02 ... whoever the rows are about.
+    numbers = [int(cell) for cell in map(whole_number, cells[best]) if cell.isdecimal()]
+    if 2 * len(numbers) > len(cells) and min(numbers) <= min(len(cells), 99):
+        others = [name for name in fits if name in filled and name != best]
+        rivals = [name for name in others if not fits[name] or not fits[name] <= fits[best]]
+    if rivals:
+        raise DataError(
+            f"{path}: the ids could be in any of the columns {listing([best, *rivals])}, which do "
+            "not agree on who is on which row. Name the right one participant_id."
+        )
+    return best
 
 
 def people_by_line(
-    sheet: Sheet, visits: Sequence[Visit], everyone: Sequence[Visit], *, own: bool
+    table: Table, visits: Sequence[Visit], everyone: Sequence[Visit], *, shared: bool
 ) -> tuple[Rows, list[str]]:
-    """All visits of each line's person, and the ids that match none of the ``visits``.
+    """All ``visits`` of each line's person, and the ids that match none of them.
 
     Ids are matched against ``everyone`` whom the table may describe, so a selection does not change
-    whose row is whose. A table that is not a dataset's ``own`` may also give ids as they are in
-    the output folder.
+    whose row is whose. A ``shared`` table is not a dataset's own.
     """
-    in_dataset = {person.participant_id: person.source_id for person in everyone}
-    in_output = {} if own else {name: name for name in in_dataset}
+
+    def match(cells: Collection[str]) -> dict[str, str]:
+        own = {person.participant_id: person.source_id for person in everyone}
+        in_full = _named_in_full(table.path, cells, everyone) if shared else {}
+        return match_ids(cells, own | in_full, table.path)
+
     # A family is often named after one of its members.
-    family = {sheet.columns.get("family")}.difference(columns_named(sheet.table, ID_COLUMNS))
-    table = sheet.table[[name for name in sheet.table.columns if name not in family]]
-    cells = table[id_column(table, sheet.path, in_output, in_dataset)]
+    family = {table.columns.get("family")} - set(columns_named(table.cells, ID_COLUMNS))
+    cells = table.cells[
+        id_column(table.cells.drop(columns=list(family - {None})), table.path, match)
+    ]
     cells = cells[~cells.str.casefold().isin(EMPTY)]
-    if not own and any(person.dataset.name for person in everyone):
-        in_dataset = _unmistakable(sheet, cells.tolist(), everyone)
-    matches = match_ids(cells, sheet.path, in_output, in_dataset)
-    people = defaultdict(list)
+    matches, people = match(cells), defaultdict(list)
     for visit in visits:
         people[visit.participant_id].append(visit)
-    matches = {cell: name for cell, name in matches.items() if name in people}
-    rows = {line: people[matches[cell]] for line, cell in cells.items() if cell in matches}
-    return rows, [cell for cell in cells if cell not in matches]
+    rows = {n: people[matches[cell]] for n, cell in cells.items() if matches.get(cell) in people}
+    return rows, [cell for line, cell in cells.items() if line not in rows]
 
 
-def _unmistakable(sheet: Sheet, cells: Sequence[str], people: Sequence[Visit]) -> dict[str, str]:
-    """The ids in their own datasets that a shared table may go by.
+def _named_in_full(path: Path, cells: Collection[str], people: Sequence[Visit]) -> dict[str, str]:
+    """Those who go by their ids in the output folder, because their own ids would be ambiguous.
 
-    A row for sub-03 is about BIDS_DIR's, even one who is not on disk, if the table has the other
-    dataset's people in full, or if both datasets number their people alike.
+    That is each further dataset that the table names so, or that shares an id with another.
     """
-
-    def key(name: str) -> str:
-        return loose_key(name).removeprefix("sub")
-
     added = [person for person in people if person.dataset.name]
-    main = {key(person.source_id) for person in people if not person.dataset.name}
-    in_full = match_ids(cells, sheet.path, {p.participant_id: p.participant_id for p in people})
-    named, listed = set(in_full.values()), set(map(key, cells))
+    if not added:
+        return {}
+    named = set(match_ids(cells, [person.participant_id for person in people], path).values())
     prefixed = {person.dataset for person in added if person.participant_id in named}
+    listed, owners = {spellings(cell)[-1] for cell in cells}, defaultdict(set)
+    for person in (person for person in people if person.dataset not in prefixed):
+        owners[spellings(person.source_id)[-1]].add(person.dataset)
     for person in added:
-        if person.dataset in prefixed or (own := key(person.source_id)) not in main:
-            continue
+        key, folder = spellings(person.source_id)[-1], person.dataset.root / person.source_id
+        shares = person.dataset not in prefixed and len(owners[key]) > 1
         # A folder with no run and no row, such as a phantom's, says nothing about the numbering.
-        if own in listed or any(functional_folders(person.dataset.root / person.source_id)):
+        if shares and (key in listed or any(folder.glob("**/func/*"))):
             prefixed.add(person.dataset)
             logger.warning(
-                "%s has no row for --dataset %s, which needs ids such as %s, because BIDS_DIR has "
-                "a %s too.",
-                *(sheet.path, person.dataset.name, person.participant_id, person.source_id),
+                "%s has no row for --dataset %s, which needs ids such as %s, because another "
+                "dataset has a %s too.",
+                *(path, person.dataset.name, person.participant_id, person.source_id),
             )
-    return {p.participant_id: p.source_id for p in people if p.dataset not in prefixed}
+    return {p.participant_id: p.participant_id for p in added if p.dataset in prefixed}
 
 
-def visits_by_line(sheet: Sheet, people: Rows, *, overrides: bool = False) -> Rows:
+def visits_by_line(table: Table, people: Rows, *, overrides: bool) -> Rows:
     """The visits that each line is about: all of its person's, unless it names a session.
 
     A line that misses its visit is an error in a table that ``overrides`` a diagnosis or a site,
     because the visit would keep the wrong one.
     """
-    if not sheet.session_column:
+    if "session" not in table.columns:
+        if overrides and table.columns:
+            raise DataError(
+                f"{table.path} does not say which row is which visit. Add a session_id column."
+            )
         return people
-    cells = sheet.table[sheet.session_column]
-    rows = {line: _in_session(sheet, cells[line], visits) for line, visits in people.items()}
+    rows, strays = dict(people), []
+    for line, visits in people.items():
+        cell, first = table.cells.at[line, table.columns["session"]], visits[0]
+        sessions = [visit.session_id for visit in visits if visit.session_id]
+        if sessions and str(cell).casefold() not in EMPTY:
+            sessions += [p.name for p in (first.dataset.root / first.source_id).glob("ses-*/")]
+            named = match_ids([str(cell)], sessions, table.path, "ses").values()
+            rows[line] = [visit for visit in visits if visit.session_id in named]
+            strays += [(line, cell, visit) for visit in visits if not named]
     described = {visit for visits in rows.values() for visit in visits}
-    strays = [
-        f'line {line} has "{cells[line]}", and {visit.participant_id} has {visit.session_id}'
-        for line, visits in people.items()
-        if not rows[line]
-        for visit in visits
-        if visit not in described and not _on_disk(sheet, cells[line], visit)
-    ]
-    if strays:
+    if missed := [
+        f'line {line} has "{cell}", and {visit.participant_id} has {visit.session_id}'
+        for line, cell, visit in strays
+        if visit not in described
+    ]:
         message = (
-            f"{sheet.path} has rows for sessions that are not on disk, and none for some that "
-            f"are: {listing(strays, 2)}. Name each session as its folder is named."
+            f"{table.path} has rows for sessions that are not on disk, and none for some that "
+            f"are: {listing(missed, 2)}. Name each session as its folder is named."
         )
-        if overrides and {"label", "site"} & sheet.columns.keys():
+        if overrides and {"label", "site"} & table.columns.keys():
             raise DataError(message)
         logger.warning("%s", message)
     return rows
-
-
-def _in_session(sheet: Sheet, cell: str, visits: list[Visit]) -> list[Visit]:
-    sessions = [visit.session_id for visit in visits if visit.session_id]
-    if not sessions or cell.casefold() in EMPTY:
-        return visits
-    named = _matching(sheet, cell, sessions).values()
-    return [visit for visit in visits if visit.session_id in named]
-
-
-def _on_disk(sheet: Sheet, cell: str, visit: Visit) -> bool:
-    """Whether the person has such a session, selected or not."""
-    return bool(_matching(sheet, cell, subfolders(visit.dataset.root / visit.source_id, "ses")))
-
-
-def _matching(sheet: Sheet, cell: str, sessions: Sequence[str]) -> Mapping[str, str]:
-    return match_ids([cell], sheet.path, {name: name for name in sessions}, entity="ses")

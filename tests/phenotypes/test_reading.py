@@ -103,7 +103,7 @@ def test_duplicate_rows_that_agree_count_once(tmp_path):
         ("id,status\n1,ASD\n2,TD\n", {}, "no diagnosis column; its columns are id, status"),
         (TWO, {"site_column": "scanner"}, 'no column "scanner"'),
         (TWO, {"family_column": "family"}, 'no column "family"'),
-        ("subject,id,dx\n1,2,ASD\n2,1,TD\n", {}, "columns subject, id all fit"),
+        ("subject,id,dx\n1,2,ASD\n2,1,TD\n", {}, "columns subject, id, which do not agree"),
         ("name,dx\n1,ASD\n2,TD\n", {}, "no column of participant ids"),
         ("id,dx\nA1,ASD\nA2,TD\n", {}, r"no usable label .* on disk \(sub-01, sub-02\)"),
     ],
@@ -171,14 +171,15 @@ def test_datasets_of_one_raw_study_share_its_families(tmp_path):
     assert found.not_on_disk == ()
 
 
-def test_one_table_serves_several_datasets(tmp_path):
+def test_one_table_serves_several_datasets(tmp_path, caplog):
     everyone = visits(tmp_path, "01", name="A") + visits(tmp_path, "01", "02", name="B")
     path = write(tmp_path / "all.tsv", "id,dx\nsub-A01,ASD\nB01,TD\nB2,ASD\n")
     settings = PhenotypeSettings(participants_tsv=path)
     assert read_phenotypes(everyone, settings).table["label"].tolist() == [1, 0, 1]
     write(path, TWO)
-    with pytest.raises(DataError, match="could be any of sub-A01, sub-B01"):
+    with pytest.raises(DataError, match="no usable label"):
         read_phenotypes(everyone, settings)
+    assert "needs ids such as sub-B01" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -226,7 +227,7 @@ def test_a_running_number_is_not_taken_for_the_id(tmp_path, text):
     ],
 )
 def test_what_may_be_a_running_number_needs_the_other_ids_to_agree(tmp_path, text):
-    with pytest.raises(DataError, match="may be a running number"):
+    with pytest.raises(DataError, match="do not agree on who is on which row"):
         read(tmp_path, text)
 
 

@@ -1,13 +1,11 @@
-from pathlib import Path
-
 import pytest
 
 from bids_idgcn.core.errors import DataError
-from bids_idgcn.phenotypes.identifiers import match_ids
+from bids_idgcn.core.ids import match_ids
 
 
 def match(cells, *ids):
-    return match_ids(cells, Path("table.tsv"), {name: name for name in ids})
+    return match_ids(cells, ids, "table.tsv")
 
 
 @pytest.mark.parametrize(
