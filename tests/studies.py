@@ -1,6 +1,7 @@
 """Tiny preprocessed studies on disk, painted onto a four-region atlas."""
 
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -178,3 +179,10 @@ def snapshot(folder):
         for path in folder.rglob("*")
         if path.is_file() and path.parent.name != "logs" and not path.name.startswith(".partial")
     }
+
+
+def advised_filter(study, error):
+    """The filter file that a message spells out."""
+    path = study.home / "advised.json"
+    path.write_text(re.search(r"\{.*\}", str(error))[0])
+    return path

@@ -1,5 +1,6 @@
 """Which runs a call selects, each one once, whatever versions of it are on disk."""
 
+import json
 import logging
 import re
 from collections import defaultdict
@@ -11,6 +12,7 @@ from bids_idgcn.bids.filters import EntityFilter
 from bids_idgcn.bids.locate import RUN_FMRIPREP, description, is_image, is_series, made_by_this_app
 from bids_idgcn.bids.names import (
     VARIANT_KEYS,
+    File,
     RunFile,
     functional_folders,
     misnamed,
@@ -64,6 +66,13 @@ def discover(
         logger.warning("No run to read for %s.", listing(sorted(idle)))
     _check_one_template(chosen)
     return _without_concatenations(chosen)
+
+
+def selected_runs(datasets: tuple[Dataset, ...], selection: SelectionSettings) -> list[RunFile]:
+    """Every version of the selected runs, whatever the atlas."""
+    people = _choose_people(datasets, selection.participant_label)
+    found = [item for person in people.values() for item in every_version(person)]
+    return found and _filter(found, selection)
 
 
 def participants(datasets: tuple[Dataset, ...]) -> list[Visit]:
@@ -131,8 +140,8 @@ def every_version(person: Visit) -> Iterable[RunFile]:
                 raise DatasetError(
                     f"{file.path} lies in the folder of another participant. Move or rename it."
                 )
-            folder = file.folder.parent.name
-            session = folder if folder.startswith("ses-") else None
+            folders = file.folder.parts[-3:]
+            session = next((name for name in folders if name.startswith("ses-")), None)
             if "ses" in file.entities:
                 session = f"ses-{file.entities['ses']}"
             yield RunFile(replace(person, session_id=session), file, files)
@@ -161,10 +170,20 @@ def _filter(found: list[RunFile], selection: SelectionSettings) -> list[RunFile]
             "The default, resting-state tasks (choose others with --task-id),",
         )
     if space := selection.space:
-        found = _having(
-            found, "space", lambda own: own.lower() == space.lower(), f"--space {space}"
-        )
+        if not (passing := [item for item in found if _lies_in(item.file, space)]):
+            raise NoMatchError(f"--space {space} matches no run. The runs have: {_spaces(found)}.")
+        found = passing
     return found
+
+
+def _lies_in(file: File, space: str) -> bool:
+    """A template without a cohort stands for any of them. fMRIPrep's spelling is taken too."""
+    names = (file.space, file.space.partition("+")[0], file.entities.get("space", ""))
+    return space.replace(":cohort-", "+").lower() in map(str.lower, names)
+
+
+def _spaces(found: list[RunFile]) -> str:
+    return listing(sorted({item.file.space or "no space" for item in found}))
 
 
 def _having(
@@ -185,17 +204,17 @@ def _in_atlas_space(found: list[RunFile], atlas: AtlasInUse, asked: str | None) 
     """Drop images that the atlas does not fit. With --space, the user vouches for their atlas."""
     if not atlas.spaces or (asked and not atlas.packaged):
         return found
-    lowered = {space.lower() for space in atlas.spaces}
     fitting = [
         item
         for item in found
-        if is_series(item.file) or item.file.entities["space"].lower() in lowered
+        if is_series(item.file) or any(_lies_in(item.file, space) for space in atlas.spaces)
     ]
     if not fitting:
+        vouch = f" If it fits them all the same, pass --space {found[0].file.space}."
         raise DatasetError(
             f"The atlas {atlas.regions.name} is in {' or '.join(atlas.spaces)}, but the images "
-            f"have {_values(found, 'space')}. Give an --atlas in their space, or preprocess them "
-            "into the atlas's (fMRIPrep's --output-spaces)."
+            f"are in {_spaces(found)}. Give an --atlas in their space, or preprocess them into "
+            f"the atlas's (fMRIPrep's --output-spaces).{'' if atlas.packaged else vouch}"
         )
     runs = {(item.visit, item.file.run) for item in fitting}
     if lost := [item.file.name for item in found if (item.visit, item.file.run) not in runs]:
@@ -204,13 +223,13 @@ def _in_atlas_space(found: list[RunFile], atlas: AtlasInUse, asked: str | None) 
 
 
 def _check_one_template(chosen: list[RunFile]) -> None:
-    """One label image cannot fit two templates, unless both are versions of MNI152."""
+    """One label image cannot fit two templates or cohorts, unless both are versions of MNI152."""
     images = [item for item in chosen if is_image(item.file)]
-    spaces = {item.file.entities["space"].lower() for item in images}
+    spaces = {item.file.space.lower() for item in images}
     if len({"mni152" if space.startswith("mni152") else space for space in spaces}) > 1:
         raise UsageError(
-            f"The images are in several templates: {_values(images, 'space')}. "
-            + _how_to_choose("space", None)
+            f"The images are in several templates: {_spaces(images)}. Name the atlas's, as in "
+            f"--space {images[0].file.space}."
         )
 
 
@@ -222,33 +241,35 @@ def _one_version(
 
     def rank(item: RunFile) -> tuple[object, ...]:
         entities = item.file.entities
-        space = entities.get("space", "").lower()
         return (
             -len(entities.items() & preferred.items()),
             not is_image(item.file),
             item.file.atlas != atlas.regions.name.lower(),
+            not item.file.names_atlas(atlas.regions.name),
             "reg" not in entities,  # C-PAC's final images have it
             "echo" in entities,  # the combination of the echoes has none
-            (atlas.packaged or is_series(item.file)) and space != _USUAL_SPACE,
+            (atlas.packaged or is_series(item.file)) and item.file.space.lower() != _USUAL_SPACE,
         )
 
     best = min(map(rank, versions))
     tied = [item for item in versions if rank(item) == best]
-    for key in sorted(VARIANT_KEYS - {"res", "den"}):
-        if len({item.file.entities.get(key) for item in tied}) > 1:
-            raise UsageError(
-                f"{tied[0].file.folder} holds one run in several versions: {_values(tied, key)}. "
-                + _how_to_choose(key, tied[-1].file.entities.get(key))
-            )
+    keys = sorted(VARIANT_KEYS - {"res", "den"})
+    if differing := [key for key in keys if len({i.file.entities.get(key) for i in tied}) > 1]:
+        raise UsageError(
+            f"{tied[0].file.folder} holds one run in several versions: "
+            f"{'; '.join(_values(tied, key) for key in differing)}. "
+            + _how_to_choose(tied[-1].file, differing)
+        )
     # Resolutions give nearly the same parcel means, so the usual 2 mm one is as good as any.
     return min(tied, key=lambda item: item.file.entities.get("res", "").lstrip("0") != "2")
 
 
-def _how_to_choose(key: str, example: str | None) -> str:
-    if key == "space":
-        return "Name the atlas's space with --space."
-    advice = f'Choose with a --bids-filter-file that holds {{"bold": {{"{key}": "{example}"}}}}'
-    return advice + (", and give that atlas with --atlas." if key in ("atlas", "seg") else ".")
+def _how_to_choose(example: File, keys: list[str]) -> str:
+    if set(keys) <= {"space", "cohort"} and example.space:
+        return f"Name the atlas's space, as in --space {example.space}."
+    query = json.dumps({"bold": {key: example.entities.get(key) for key in keys}})
+    advice = f"Choose with a --bids-filter-file that holds {query}"
+    return advice + (", and give that atlas with --atlas." if {"atlas", "seg"} & {*keys} else ".")
 
 
 def _without_concatenations(chosen: list[RunFile]) -> list[RunFile]:

@@ -1,29 +1,24 @@
-"""What a run has undergone before it reaches this app, from its name and metadata."""
+"""What a run has undergone before it reaches this app, from the keys of its sidecar."""
 
-import json
 import math
 from dataclasses import dataclass, field
 from typing import Any
 
 from bids_idgcn.bids.names import File
-from bids_idgcn.connectivity.recipe import COSINE_HIGH_PASS, STRATEGIES
+from bids_idgcn.connectivity.recipe import COSINE_HIGH_PASS
 from bids_idgcn.core.errors import DataError
 from bids_idgcn.core.records import Processing
 
 PLAUSIBLE_REPETITION_TIMES = (0.05, 10.0)
 UNKNOWN = "unknown"
-# The strategies of giga_connectome, XCP-D and C-PAC. Of any other, nothing is assumed.
-_HAS_GLOBAL_SIGNAL = (
-    {name: name.endswith("+gsr") for name in [*STRATEGIES, "icaaroma"]}
-    | dict.fromkeys(["24P", "acompcor", "aroma", "defaultNoGSR", "aCompCor"], False)
-    | dict.fromkeys(["27P", "36P", "acompcor_gsr", "aroma_gsr", "gsr_only"], True)
-    | dict.fromkeys(["default", "36Parameter"], True)
-)
 
 
 @dataclass(frozen=True)
 class History:
-    """``removed_volumes`` were cut out by an earlier tool that did not say where."""
+    """What the tool ``pipeline`` did, which calls its denoising ``strategy``.
+
+    ``removed_volumes`` were cut out without saying where, and ``regressors`` leaves out cosines.
+    """
 
     processing: Processing
     repetition_time: float | None = None
@@ -35,60 +30,53 @@ class History:
 
 
 def read_history(file: File, metadata: dict[str, Any]) -> History:
-    """Understand this app's keys, XCP-D's and giga_connectome's, and C-PAC's ``reg-`` label."""
-
-    def number(key: str, source: dict[str, Any] = metadata) -> float | None:
-        value = source.get(key)
-        if value in (None, "n/a"):
-            return None
+    def number(key: str) -> float | None:
+        value = metadata.get(key, "n/a")
         try:
-            result = float(value)
+            return None if value == "n/a" or not math.isfinite(float(value)) else float(value)
         except (TypeError, ValueError):
             raise DataError(
                 f"{file.path}: its sidecar's {key} is {value!r}, not a number."
             ) from None
-        return result if math.isfinite(result) else None
+
+    def flag(key: str, default: bool | None) -> bool | None:
+        if not isinstance(value := metadata.get(key, default), bool | None):
+            raise DataError(f"{file.path}: its sidecar's {key} is {value!r}, not true or false.")
+        return value
 
     repetition_time = number("RepetitionTime")
     if repetition_time is None and metadata.get("SamplingFrequency") != "TR":
         frequency = number("SamplingFrequency")
         repetition_time = round(1 / frequency, 6) if frequency else None
 
-    high_pass, low_pass = number("HighPass"), number("LowPass")
-    filters = metadata.get("SoftwareFilters")
-    for entry in filters.values() if isinstance(filters, dict) else ():
-        if isinstance(entry, dict):
-            high_pass = high_pass or number("High-pass cutoff (Hz)", entry)
-            low_pass = low_pass or number("Low-pass cutoff (Hz)", entry)
     regressors = [str(name) for name in metadata.get("ConfoundRegressors") or ()]
     cosines = sum(name.startswith("cosine") for name in regressors)
-    if cosines and not high_pass:
-        high_pass = COSINE_HIGH_PASS
-
-    nuisance, global_signal = _regression(file, metadata, regressors)
+    nuisance = global_signal = None
+    if regressors:
+        nuisance, global_signal = True, any(name.startswith("global_signal") for name in regressors)
+    elif file.suffix == "bold" and not metadata.get("NuisanceRegression"):
+        nuisance = global_signal = False
+    desc = file.entities.get("desc")
+    label = None if desc in ("preproc", "denoised") else desc
     return History(
         Processing(
-            _flag(file, metadata, "NuisanceRegression", nuisance),
-            _flag(file, metadata, "GlobalSignalRegression", global_signal),
-            high_pass or None,
-            low_pass or None,
+            flag("NuisanceRegression", nuisance),
+            flag("GlobalSignalRegression", global_signal),
+            number("HighPass") or (COSINE_HIGH_PASS if cosines else None),
+            number("LowPass") or None,
         ),
         repetition_time,
         number("MeanFramewiseDisplacement"),
         int(number("NumberOfVolumesDiscardedByMotionScrubbing") or 0),
         len(regressors) - cosines,
-        strategy=preparation(file, metadata) or UNKNOWN,
+        str(metadata.get("Pipeline") or UNKNOWN),
+        str(metadata.get("DenoisingStrategy") or label or UNKNOWN),
     )
 
 
-def preparation(file: File, metadata: dict[str, Any]) -> str:
-    """An earlier tool's name for its denoising, or nothing if it gives none."""
-    parameters = metadata.get("NuisanceParameters")
-    if isinstance(parameters, dict):
-        parameters = parameters.get("name", "a configuration of its own")
-    desc = file.entities.get("desc", "preproc")
-    names = parameters, file.entities.get("reg"), None if desc in ("preproc", "denoised") else desc
-    return " ".join(str(name) for name in names if name)
+def believable(header: float) -> bool:
+    """Whether a header's repetition time can be trusted: tools write 1 when they do not know."""
+    return PLAUSIBLE_REPETITION_TIMES[0] <= header <= PLAUSIBLE_REPETITION_TIMES[1] and header != 1
 
 
 def repetition_time(
@@ -103,8 +91,7 @@ def repetition_time(
             f"{file.path}: its sidecar gives a repetition time of {stated:g} s. Correct its "
             f"RepetitionTime, which is in seconds ({shortest:g} to {longest:g})."
         )
-    # Tools write 1 into the header when they do not know.
-    if header and shortest <= header <= longest and header != 1:
+    if header and believable(header):
         return header
     if given:
         return given
@@ -113,31 +100,3 @@ def repetition_time(
         f"{file.path}: no sidecar gives its repetition time{doubt}. Pass --repetition-time "
         "SECONDS, or put RepetitionTime in its JSON sidecar."
     )
-
-
-def _flag(file: File, metadata: dict[str, Any], key: str, default: bool | None) -> bool | None:
-    value = metadata.get(key)
-    if value is not None and not isinstance(value, bool):
-        raise DataError(f"{file.path}: its sidecar's {key} is {value!r}, not true or false.")
-    return default if value is None else value
-
-
-def _regression(
-    file: File, metadata: dict[str, Any], regressors: list[str]
-) -> tuple[bool | None, bool | None]:
-    """Whether confounds, and the global signal among them, were regressed out."""
-    if regressors:
-        return True, any(name.startswith("global_signal") for name in regressors)
-    if parameters := metadata.get("NuisanceParameters"):  # XCP-D: a name or a whole configuration
-        if parameters == "none":
-            return False, False
-        if isinstance(parameters, dict):
-            return True, "global_signal" in json.dumps(parameters.get("confounds", parameters))
-        return True, _HAS_GLOBAL_SIGNAL.get(str(parameters))
-    if fork := file.entities.get("reg"):
-        return (False, False) if fork.lower() == "off" else (True, _HAS_GLOBAL_SIGNAL.get(fork))
-    if (desc := file.entities.get("desc", "")).startswith("denoise") and desc != "denoised":
-        return True, _HAS_GLOBAL_SIGNAL.get(desc.removeprefix("denoise").lower())
-    if file.suffix == "bold" and not metadata.get("NuisanceRegression"):
-        return False, False
-    return None, None

@@ -1,19 +1,26 @@
 """From the folder that the user names to the preprocessed dataset in it."""
 
+import re
+import shlex
+from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from bids_idgcn.bids.names import File, functional_folders, names_in, read_json, subfolders
+from bids_idgcn.bids.tools import TOOLS
+from bids_idgcn.bids.tools.own_output import APP
 from bids_idgcn.core.errors import DatasetError, MissingInputError, UsageError, listing
 from bids_idgcn.core.records import Dataset
 
-APP = "bids-idgcn"
 NIFTI = (".nii.gz", ".nii")
-RUN_FMRIPREP = "fMRIPrep with --output-spaces MNI152NLin6Asym:res-2"
+RUN_FMRIPREP = "fMRIPrep with --level full --output-spaces MNI152NLin6Asym:res-2"
 
 _NATIVE_SPACES = {"t1w", "t2w", "anat", "individual", "boldref", "bold", "func", "run", "fsnative"}
 _NOT_SEARCHED = ("sub-", ".", "sourcedata", "code", "log", "work")
+_SERIES_FORMATS = {".csv", ".tsv", ".txt", ".1d", ".npy", ".mat"}
+_FILES_SEARCHED = 10_000
 _SEARCH_DEPTH = 4  # as deep as <raw>/derivatives/fmriprep/<version>/output
 
 
@@ -23,7 +30,7 @@ def is_image(file: File) -> bool:
     return (
         file.suffix == "bold"
         and file.extension in NIFTI
-        and entities.get("desc") == "preproc"
+        and (entities.get("desc") == "preproc" or any(tool.also_reads(file) for tool in TOOLS))
         and entities.get("space", "anat").lower() not in _NATIVE_SPACES
         and entities.get("part", "mag") == "mag"
     )
@@ -34,7 +41,7 @@ def is_series(file: File) -> bool:
     entities = file.entities
     return (
         file.suffix == "timeseries"
-        and file.extension == ".tsv"
+        and (file.extension == ".tsv" or any(tool.also_reads(file) for tool in TOOLS))
         and bool(file.atlas)
         and entities.get("stat", "mean") == "mean"
     )
@@ -46,11 +53,15 @@ def description(root: Path) -> dict[str, Any]:
     return read_json(path) if path.exists() else {}
 
 
-def made_by_this_app(described: dict[str, Any]) -> bool:
+def generated_by(described: dict[str, Any]) -> list[str]:
+    """The names of the tools in a dataset's description."""
     tools = described.get("GeneratedBy")
-    return isinstance(tools, list) and any(
-        isinstance(tool, dict) and tool.get("Name") == APP for tool in tools
-    )
+    entries = tools if isinstance(tools, list) else []
+    return [str(tool["Name"]) for tool in entries if isinstance(tool, dict) and "Name" in tool]
+
+
+def made_by_this_app(described: dict[str, Any]) -> bool:
+    return APP in generated_by(described)
 
 
 def locate(name: str | None, given: Path, output_dir: Path) -> Dataset:
@@ -121,10 +132,36 @@ def _only_derivative(given: Path, output_dir: Path) -> Path:
         findings = [f"{folder} {_unusable(folder)}" for folder in [given, *nested][:8]]
         raise DatasetError(
             f"Found no preprocessed BOLD images in a template's space, and no parcel time series: "
-            f"{'; '.join(findings)}. Run {RUN_FMRIPREP} first, and name its output folder. "
-            "For ABIDE's files, run bids-idgcn-data abide first."
+            f"{'; '.join(findings)}. {_remedy(given, nested)}"
         )
     return usable[0]
+
+
+def _remedy(given: Path, nested: list[Path]) -> str:
+    files = (file for folder in [given, *nested] for file in _functional_files(folder))
+    imaged = any(file.suffix in ("bold", "boldref") for file in files)
+    if imaged or not (pattern := _loose_series(given)):
+        return (
+            f"Run {RUN_FMRIPREP} first, and name its output folder. Series that are not in BIDS "
+            "are imported by bids-idgcn-data series."
+        )
+    return (
+        f"If these are parcel series, import them: `bids-idgcn-data series DIR --from "
+        f"{shlex.quote(str(given))} --pattern {shlex.quote(pattern)} --atlas ATLAS "
+        "--repetition-time SECONDS`, and name DIR. For ABIDE's files, run bids-idgcn-data abide."
+    )
+
+
+def _loose_series(folder: Path) -> str | None:
+    """The commonest form of name among tables of numbers, taking the longest number for the id."""
+    patterns: Counter[str] = Counter()
+    for path in islice(folder.rglob("*"), _FILES_SEARCHED):
+        name = path.relative_to(folder).as_posix()
+        numbers = re.findall(r"\d+", name.removesuffix(path.suffix))
+        if numbers and path.suffix.lower() in _SERIES_FORMATS:
+            first, *rest = re.split(rf"(?<!\d){max(numbers, key=len)}(?![\dD])", name)
+            patterns[f"{first}{{participant}}{'*'.join(rest)}"] += 1
+    return patterns.most_common(1)[0][0] if patterns else None
 
 
 def _unusable(root: Path) -> str:

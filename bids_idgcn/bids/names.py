@@ -20,12 +20,15 @@ from bids_idgcn.core.records import Visit
 # Entities that tell versions of one run apart, not one run from another.
 VARIANT_KEYS = frozenset(
     {"space", "cohort", "res", "den", "hemi", "echo", "part", "filt", "reg", "desc"}
-    | {"atlas", "seg", "stat", "meas"}
+    | {"atlas", "seg", "stat", "meas", "feature", "hash"}
 )
 # giga_connectome writes strategies such as "Scrubbing.2+gsr" into its labels.
 _NAME = re.compile(r"((?:[a-z]+-[A-Za-z0-9+.-]+_)*)([A-Za-z0-9]+)(\.[A-Za-z0-9.]+)")
 _RUN = re.compile(r"sub-.*_(?:desc-preproc_bold\.nii(?:\.gz)?|(?<!confounds_)timeseries\.tsv)")
-_FOLDER = re.compile(r"(?:sub|ses)-[A-Za-z0-9+]+")
+# Before 1.8.5, C-PAC had one folder for a participant and session.
+_FOLDER = re.compile(r"(sub-[A-Za-z0-9+]+)(?:_ses-[A-Za-z0-9+]+)?|(ses-[A-Za-z0-9+]+)")
+# What C-PAC then called "template" is FSL's, unless its configuration was changed.
+_SPACE_NAMES = {"template": "MNI152NLin6Asym"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,10 +45,25 @@ class File:
     def path(self) -> Path:
         return self.folder / self.name
 
+    @cached_property
+    def atlas_label(self) -> str:
+        """The letters and digits of the atlas in the name; some tools call the entity ``seg``."""
+        return re.sub(r"\W", "", self.entities.get("atlas", self.entities.get("seg", "")))
+
     @property
     def atlas(self) -> str:
-        """The atlas in the name, in lower case; some tools call the entity ``seg``."""
-        return self.entities.get("atlas", self.entities.get("seg", "")).lower()
+        return self.atlas_label.lower()
+
+    def names_atlas(self, name: str) -> bool:
+        """Whether an atlas's name is this file's label. Words may follow it, but no number."""
+        return bool(re.match(rf"{self.atlas}(?!\d)", name.lower()))
+
+    @property
+    def space(self) -> str:
+        """The template, with any cohort as in ``MNIInfant+1``; empty if none is named."""
+        space = self.entities.get("space", self.entities.get("tpl", ""))
+        cohort = self.entities.get("cohort")
+        return f"{space}+{cohort}" if cohort else _SPACE_NAMES.get(space, space)
 
     @cached_property
     def run(self) -> tuple[tuple[str, str], ...]:
@@ -93,6 +111,11 @@ def parse(folder: Path, name: str) -> File | None:
     return File(folder, name, {key: value for key, _, value in pairs}, match[2], match[3])
 
 
+def without_hash(column: str) -> str:
+    """The multiverse layouts of NiBabies and XCP-D end each column's name with a hash."""
+    return column.partition("_hash-")[0]
+
+
 def names_in(folder: Path) -> list[str]:
     """The sorted names in a folder; none if there is no such folder."""
     try:
@@ -109,7 +132,8 @@ def files_in(folder: Path) -> list[File]:
 
 def subfolders(folder: Path, key: str) -> list[str]:
     """The names of the ``sub-`` or ``ses-`` folders, which leaves out ``sub-01.html``."""
-    return [name for name in names_in(folder) if name.startswith(key) and _FOLDER.fullmatch(name)]
+    matches = (_FOLDER.fullmatch(name) for name in names_in(folder) if name.startswith(key))
+    return list(dict.fromkeys(match[1] or match[2] for match in matches if match))
 
 
 def misnamed(participant: Path) -> list[Path]:
@@ -125,10 +149,13 @@ def misnamed(participant: Path) -> list[Path]:
 
 
 def functional_folders(participant: Path) -> Iterator[list[File]]:
-    """Yield the files of each ``func`` folder of a participant."""
-    for visit in ["", *subfolders(participant, "ses")]:
-        if files := files_in(participant / visit / "func"):
-            yield files
+    """Yield the files of each ``func`` folder of a participant, and of its ``task-`` folders."""
+    visits = [participant / name for name in ["", *subfolders(participant, "ses")]]
+    if not participant.exists():
+        visits = sorted(participant.parent.glob(f"{participant.name}_ses-*"))
+    for func in (visit / "func" for visit in visits):
+        tasks = [name for name in names_in(func) if re.fullmatch(r"task-[^_.]+", name)]
+        yield from filter(None, (files_in(func / name) for name in ["", *tasks]))
 
 
 def read_text(path: Path) -> str:
@@ -162,9 +189,10 @@ class Sidecars:
         self._root = root
         self._top = [file for file in files_in(root) if file.extension == ".json"]
 
-    def metadata(self, file: File, siblings: list[File]) -> dict[str, Any]:
-        participant = self._root / f"sub-{file.entities['sub']}"
-        between = dict.fromkeys([participant, file.folder.parent])
+    def inherited(self, file: File, folder: Path, siblings: list[File]) -> dict[str, Any]:
+        """The metadata of a file that lies among ``siblings`` in ``folder``."""
+        parts = folder.relative_to(self._root).parts
+        between = [self._root.joinpath(*parts[:depth]) for depth in range(1, len(parts))]
         merged: dict[str, Any] = {}
         for level in [self._top, *map(files_in, between), siblings]:
             applying = [

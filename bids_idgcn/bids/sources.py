@@ -2,16 +2,17 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from bids_idgcn.bids.discovery import AtlasInUse, discover, shared_variant
-from bids_idgcn.bids.history import History, preparation, read_history
-from bids_idgcn.bids.locate import is_image
-from bids_idgcn.bids.names import File, RunFile, Sidecars, read_json
-from bids_idgcn.connectivity.recipe import ExtractionRecipe
+from bids_idgcn.bids.history import UNKNOWN, History, read_history
+from bids_idgcn.bids.locate import description, generated_by, is_image
+from bids_idgcn.bids.names import File, RunFile, Sidecars
+from bids_idgcn.bids.tools import TOOLS
+from bids_idgcn.bids.tools.tool import Metadata, Tool
 from bids_idgcn.core.errors import DataError
 from bids_idgcn.core.records import Atlas, Dataset, Processing, Visit
 from bids_idgcn.core.settings import SelectionSettings
@@ -25,7 +26,7 @@ class Source:
     """One run to extract. ``problem`` says why it cannot be, where that is known already.
 
     ``motion`` and ``outliers`` are XCP-D's tables, which have a row for each acquired volume.
-    ``prepared`` names how an earlier tool denoised the run, as far as it says.
+    ``tool`` is the reader of the tool that wrote the run, if it needs one.
     """
 
     visit: Visit
@@ -36,7 +37,11 @@ class Source:
     motion: Path | None = None
     outliers: Path | None = None
     problem: str | None = None
-    prepared: str = ""
+    tool: Tool | None = None
+
+    @property
+    def prepared(self) -> str:
+        return "" if self.history.strategy == UNKNOWN else self.history.strategy
 
     @property
     def is_image(self) -> bool:
@@ -95,37 +100,51 @@ def find_sources(
     """The selected runs in order, and the space, resolution, fork ... that they all share."""
     found = discover(datasets, selection, atlas, preferred)
     sidecars = {dataset: Sidecars(dataset.root) for dataset in datasets}
-    sources = [resolve(run, sidecars[run.visit.dataset]) for run in found]
+    makers = {dataset: generated_by(description(dataset.root))[:1] for dataset in datasets}
+    sources = [
+        resolve(run, sidecars[run.visit.dataset], *makers[run.visit.dataset]) for run in found
+    ]
     sources.sort(key=lambda s: (s.visit.participant_id, s.visit.session_id or "", s.name))
     return tuple(sources), shared_variant(found)
 
 
-def resolve(run: RunFile, sidecars: Sidecars) -> Source:
-    """Read a run's metadata and find the files that go with it."""
+def resolve(run: RunFile, sidecars: Sidecars, pipeline: str = UNKNOWN) -> Source:
+    """Read a run's metadata and find the files that go with it. ``pipeline`` made its dataset."""
     visit, file = run.visit, run.file
     try:
-        metadata = sidecars.metadata(file, run.siblings)
-        # XCP-D describes its denoising beside the image from which it took the series.
-        if not is_image(file) and (image := run.beside("bold.json", desc=("denoised",))):
-            metadata = read_json(image) | metadata
-        history = read_history(file, metadata)
+        metadata = _known(sidecars.inherited(file, file.folder, run.siblings))
+        tool = next((tool for tool in TOOLS if tool.wrote(run, metadata)), None)
+        described = _describe(tool, run, metadata) if tool else {"Pipeline": pipeline}
+        history = read_history(file, described | metadata)
     except DataError as error:
         return Source(visit, file, History(Processing(None, None)), problem=str(error))
 
-    prepared = preparation(file, metadata)
     if not is_image(file):
-        if record := run.beside("quality.json"):  # this app's own output
-            with suppress(ValueError, KeyError, TypeError):
-                prepared += ExtractionRecipe(**read_json(record)["Settings"]).censoring()
         motion = run.beside("motion.tsv", desc=(None, "filtered"))
         outliers = run.beside("outliers.tsv")
-        return Source(visit, file, history, motion=motion, outliers=outliers, prepared=prepared)
+        return Source(visit, file, history, motion=motion, outliers=outliers, tool=tool)
     space = (file.entities["space"],)
     mask = run.beside("mask.nii.gz", "mask.nii", desc=("brain", "bold"), space=space)
     if history.processing.nuisance_regression:
-        return Source(visit, file, history, mask, prepared=prepared)
+        return Source(visit, file, history, mask)
     confounds = run.beside("timeseries.tsv", "regressors.tsv", desc=("confounds",))
     return Source(visit, file, history, mask, confounds)
+
+
+def _describe(tool: Tool, run: RunFile, metadata: Metadata) -> Metadata:
+    try:
+        return {"Pipeline": tool.name} | _known(tool.describe(run, metadata))
+    except DataError:
+        raise
+    except (AttributeError, KeyError, TypeError, ValueError, re.error) as error:
+        raise DataError(
+            f"{run.file.path}: the files that describe it are not as {tool.name} writes them "
+            f"({error!r}). Restore them from its output."
+        ) from error
+
+
+def _known(metadata: Metadata) -> Metadata:
+    return {key: value for key, value in metadata.items() if value is not None}
 
 
 def content_digest(path: Path) -> bytes:

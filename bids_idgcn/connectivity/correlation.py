@@ -18,6 +18,15 @@ def correlation(series: Array) -> Array:
     return np.clip(pearson(series[kept]), -1, 1)
 
 
+def is_matrix(values: Array) -> bool:
+    """Whether a table is a connectivity matrix, whole or one triangle of it, and so no series."""
+    if values.shape[0] != values.shape[1]:
+        return False
+    finite = np.nan_to_num(values, posinf=0, neginf=0)
+    upper, lower = np.triu(finite, 1), np.triu(finite.T, 1)
+    return upper.any() != lower.any() or np.allclose(upper, lower, 0, 1e-3 * upper.std())
+
+
 def likeness(first: Array, second: Array) -> float:
     """The regions' mean correlation between two runs, at the shift in time that suits them best."""
     length = len(first) + len(second)

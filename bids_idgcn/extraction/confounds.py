@@ -8,13 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from bids_idgcn.bids.names import read_json
+from bids_idgcn.bids.names import read_json, without_hash
 from bids_idgcn.connectivity.recipe import Strategy
 from bids_idgcn.core.errors import DataError, listing
 from bids_idgcn.core.records import Array
 from bids_idgcn.extraction.numbers import read_numbers
 
 DISPLACEMENT = "framewise_displacement"
+COMPCOR_VARIANCE = 0.5
 
 
 class Confounds:
@@ -35,8 +36,11 @@ class Confounds:
 
     @property
     def displacement(self) -> Array | None:
-        """Framewise displacement in mm, NaN for the first volume."""
-        values = self._columns.get(DISPLACEMENT)
+        """Framewise displacement in mm, NaN for the first volume.
+
+        If XCP-D filtered breathing out of the motion, it censored by the filtered displacement.
+        """
+        values = self._columns.get(f"{DISPLACEMENT}_filtered", self._columns.get(DISPLACEMENT))
         return None if values is None or np.isnan(values).all() else values
 
     @property
@@ -64,8 +68,10 @@ class Confounds:
         return columns | (self._complete(self._compcor()) if strategy.compcor else {})
 
     def _compcor(self) -> list[str]:
+        """The first components that explain half of the variance; the table may hold them all."""
         sidecar = self.path.with_suffix(".json")
-        described = read_json(sidecar) if sidecar.exists() else {}
+        entries = read_json(sidecar) if sidecar.exists() else {}
+        described = {without_hash(name): entry for name, entry in entries.items()}
         names = [
             name
             for name in self._starting("a_comp_cor")
@@ -76,7 +82,9 @@ class Confounds:
                 f"{sidecar} is missing or describes no aCompCor components of the combined mask "
                 "(fMRIPrep 1.4 and later write them). Choose another --denoise-strategy."
             )
-        return names
+        names.sort(key=lambda name: (len(name), name))
+        explained = [described[name].get("CumulativeVarianceExplained") or 0 for name in names]
+        return names[: sum(share < COMPCOR_VARIANCE for share in explained) + 1]
 
     def _starting(self, prefix: str) -> dict[str, Array]:
         return {name: values for name, values in self._columns.items() if name.startswith(prefix)}

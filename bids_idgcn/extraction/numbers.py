@@ -1,14 +1,14 @@
 """Tables of numbers, one row a volume or a region. A cohort has thousands, so these are lean."""
 
-import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from bids_idgcn.bids.names import read_text
+from bids_idgcn.bids.names import read_text, without_hash
+from bids_idgcn.bids.tools.tool import named_columns
 from bids_idgcn.core.atomic import write_text
 from bids_idgcn.core.errors import DataError
 from bids_idgcn.core.limits import MAX_VOLUMES
@@ -17,20 +17,16 @@ from bids_idgcn.core.records import MISSING, Array
 NODE = "Node"
 
 
-def read_numbers(path: Path) -> tuple[list[str], Array]:
+def read_numbers(
+    path: Path, split: Callable[[str], tuple[list[str], str]] = named_columns
+) -> tuple[list[str], Array]:
     """The header and the (rows, columns) values of another tool's TSV; missing ones are NaN."""
-    first, _, body = read_text(path).strip().partition("\n")
-    header = [name.strip() for name in next(csv.reader([first.rstrip()], delimiter="\t"))]
-    if not body:
+    header, rows = split(read_text(path))
+    if not rows:
         raise DataError(f"{path}: expected a header and a row for each volume, but it has no rows.")
-    return header, parse_rows(path, body, header)
-
-
-def parse_rows(path: Path, text: str, header: Sequence[str], separator: str = "\t") -> Array:
-    """The numbers in ``text``, which has a line for each row and a cell for each of ``header``."""
     expected = "Expected a name for each column, numbers with a decimal point or n/a, and tabs."
     try:
-        table = pd.read_csv(io.StringIO(text), sep=separator, header=None, nrows=MAX_VOLUMES + 1)
+        table = pd.read_csv(io.StringIO(rows), sep="\t", header=None, nrows=MAX_VOLUMES + 1)
     except ValueError as error:
         raise DataError(f"{path}: its rows differ in length. {expected}") from error
     if len(table) > MAX_VOLUMES:
@@ -46,7 +42,7 @@ def parse_rows(path: Path, text: str, header: Sequence[str], separator: str = "\
         ) from None
     if values.shape[1] < len(header) or not np.isnan(values[:, len(header) :]).all():
         raise DataError(f"{path}: {values.shape[1]} columns, but {len(header)} names. {expected}")
-    return np.array(values[:, : len(header)], order="C")
+    return list(map(without_hash, header)), np.array(values[:, : len(header)], order="C")
 
 
 def write_numbers(path: Path, names: Sequence[str], values: Array, *, nodes: bool = False) -> int:

@@ -1,27 +1,36 @@
 """Parcel time series that another tool extracted, matched to the atlas."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
+from functools import lru_cache
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 
 from bids_idgcn.bids.sources import Source
+from bids_idgcn.connectivity.correlation import is_matrix
 from bids_idgcn.core.errors import DataError, listing
 from bids_idgcn.core.records import Array, Atlas
 from bids_idgcn.extraction.atlas import ABIDE_ARTEFACT, AtlasSource
 from bids_idgcn.extraction.numbers import read_numbers
+from bids_idgcn.phenotypes.spreadsheets import name_key
 
 
-def read_parcel_series(path: Path, atlas: Atlas, *, by_position: bool) -> Array:
+def read_parcel_series(source: Source, atlas: Atlas) -> Array:
     """Read (volumes, regions) in the atlas's order.
 
     A row of missing values or zeros is a censored volume. A column that is missing or constant is
-    an uncovered region. ``by_position`` allows columns numbered from 0, which say nothing about
-    their atlas.
+    an uncovered region.
     """
-    header, values = read_numbers(path)
-    series = values[:, _columns(path, header, atlas, by_position)]
+    path = source.file.path
+    header, values = _table(source)
+    if is_matrix(values):
+        raise DataError(
+            f"{path} is a connectivity matrix of {len(values)} regions, not their time series. "
+            "Put the series in its place, with a row for each volume."
+        )
+    series = values[:, _columns(source, header, values, atlas)]
     # AFNI and others write a censored volume as zeros, which would swamp every correlation.
     if (blank := ~np.nan_to_num(series).any(axis=1)).sum() < len(series):
         series[blank] = np.nan
@@ -38,40 +47,67 @@ def read_parcel_series(path: Path, atlas: Atlas, *, by_position: bool) -> Array:
 
 def check_atlas(sources: Sequence[Source], atlas: AtlasSource) -> None:
     """Series of another atlas would all fail alike; one message before the work says it better."""
-    examples = {item.file.atlas: item for item in reversed(sources) if not item.is_image}
-    for item in examples.values():
-        if atlas.packaged and not item.names_atlas(atlas.regions):
-            read_parcel_series(item.file.path, atlas.regions, by_position=False)
+    readable = (item for item in reversed(sources) if not (item.is_image or item.problem))
+    for label, example in {item.file.atlas: item for item in readable}.items():
+        if label != atlas.regions.name.lower():
+            try:
+                header, values = _table(example)
+            except DataError:
+                continue  # That run fails alone.
+            _columns(example, header, values, atlas.regions)
 
 
-def is_numbered(path: Path) -> bool:
-    """Whether the columns have numbers for names, which fit any atlas of that size."""
-    return all(_plain(name).isdecimal() for name in read_numbers(path)[0])
+def match_columns(
+    path: Path, header: Sequence[str], atlas: Atlas, empty: Collection[int] = ()
+) -> list[int]:
+    """Each region's column: by name, by label value, or else by position counted from 0.
 
-
-def _plain(name: str) -> str:
-    # Spreadsheets and pandas write the label 10 as 10.0, and AFNI as #10.
-    return name.removeprefix("#").removesuffix(".0")
-
-
-def _columns(path: Path, header: list[str], atlas: Atlas, by_position: bool) -> list[int]:
-    header = list(map(_plain, header))
-    spellings = [atlas.names, [str(label) for label in atlas.labels]]
-    if by_position:
-        spellings.append([str(position) for position in range(len(atlas))])
+    The ``empty`` columns need not be in the atlas, whose image can lose a region in resampling.
+    """
+    spellings = (atlas.names, [str(n) for n in atlas.labels], [str(n) for n in range(len(atlas))])
     for spelling, exact in product(spellings, (True, False)):
-        names, found = (
-            [name if exact else name.casefold() for name in row] for row in (spelling, header)
-        )
+        names, found = ([_key(name, exact) for name in row] for row in (spelling, header))
         position = {name: column for column, name in enumerate(found)}
-        allowed = {*names, str(ABIDE_ARTEFACT)}
-        if len(position) == len(found) and set(names) <= position.keys() <= allowed:
+        allowed = {*names, str(ABIDE_ARTEFACT), *(found[column] for column in empty)}
+        distinct = len(position) == len(found) and len(set(names)) == len(names)
+        if distinct and set(names) <= position.keys() <= allowed:
             return [position[name] for name in names]
     unknown = [repr(name) for name in header if name not in atlas.names]
     absent = [repr(name) for name in atlas.names if name not in header]
     detail = f"it has {listing(unknown, 3)}" if unknown else f"it lacks {listing(absent, 3)}"
     raise DataError(
         f"{path}: its {len(header)} columns are not the {len(atlas)} regions of the atlas "
-        f"{atlas.name} ({detail if unknown or absent else 'some are there twice'}). Give the label "
-        "image that the series came from with --atlas, with its table beside it."
+        f"{atlas.name} ({detail if unknown or absent else 'some are there twice'}). Give the "
+        "atlas that the series came from with --atlas: its label image, or a table of its regions."
     )
+
+
+def is_numbered(path: Path) -> bool:
+    return all(_key(name).isdecimal() for name in read_numbers(path)[0])
+
+
+def _table(source: Source) -> tuple[list[str], Array]:
+    path = source.file.path
+    return read_numbers(path, source.tool.split) if source.tool else read_numbers(path)
+
+
+def _columns(source: Source, header: list[str], values: Array, atlas: Atlas) -> list[int]:
+    """Columns that are only counted fit any atlas of their size, so the file's name must tell."""
+    file, empty = source.file, np.flatnonzero(np.isnan(values).all(axis=0))
+    columns = match_columns(file.path, header, atlas, empty.tolist())
+    counted = set(map(_key, header)) <= set(map(str, range(len(header) + 1)))
+    if counted and not file.names_atlas(atlas.name):
+        raise DataError(
+            f"{file.path} names the atlas {file.atlas_label}, and its columns are only numbered, "
+            f"so they may not be the regions of {atlas.name}. Give that atlas with --atlas, in a "
+            f"file named atlas-{file.atlas_label}_dseg.nii.gz (or .tsv). If both are the same, "
+            f"you can also rename the series after {atlas.name}."
+        )
+    return columns
+
+
+@lru_cache(maxsize=2**14)
+def _key(name: str, exact: bool = True) -> str:
+    # Spreadsheets and pandas write the label 10 as 10.0, and AFNI as #10 or Mean_10.
+    key = re.sub(r"^#? ?(?:Mean_)?(\d+)(?:\.0)?$", r"\1", name_key(name))
+    return key if exact else key.casefold()

@@ -88,7 +88,7 @@ def _from_image(
             regressors |= {f"cosine{number:02}": drift for number, drift in enumerate(drifts)}
 
     kept = _kept(source, recipe, bold.volumes, dummies, displacement)
-    found = parcel_means(bold, atlases, source.file.entities["space"], source.mask, kept)
+    found = parcel_means(bold, atlases, source.file.space, source.mask, kept)
     if (present := usable(np.hstack([parcels.series for parcels in found]))[0]).any():
         kept &= present
     return [
@@ -108,8 +108,7 @@ def _from_image(
 
 def _from_table(source: Source, recipe: ExtractionRecipe, atlas: AtlasSource) -> Signals:
     seconds = repetition_time(source.file, source.history, getattr(recipe, "repetition_time", None))
-    by_position = not atlas.packaged or source.names_atlas(atlas.regions)
-    series = read_parcel_series(source.file.path, atlas.regions, by_position=by_position)
+    series = read_parcel_series(source, atlas.regions)
     if np.isnan(series).all():
         raise DataError(f"{source.file.path}: every value is NaN or n/a.")
     if source.outliers:

@@ -1,11 +1,14 @@
-import json
+import re
+import shlex
 import shutil
 
+import numpy as np
 import pytest
 from bids import BIDSLayout
 
+from bids_idgcn.cli import data
 from bids_idgcn.core.errors import DatasetError, MissingInputError, NoMatchError, UsageError
-from tests.studies import SPACE, Study, confounds_table, save_table
+from tests.studies import LABELS, SPACE, Study, confounds_table, save, save_table, series_table
 
 
 @pytest.fixture
@@ -132,28 +135,74 @@ def test_another_template_needs_its_own_atlas(study):
     assert study.extract()[0].exclusion is None
 
 
+@pytest.mark.parametrize(
+    "endings",
+    [
+        ["desc-coreg_boldref.nii.gz", "from-boldref_to-T1w_mode-image_desc-coreg_xfm.txt"],
+        ["desc-hmc_boldref.nii.gz", "desc-confounds_timeseries.tsv"],
+    ],
+)
+def test_fmriprep_below_its_full_level_is_told_so(study, endings):
+    for ending in endings:
+        save_table(study.path("sub-01_task-rest", ending), confounds_table())
+    with pytest.raises(DatasetError, match="fMRIPrep with --level full --output-spaces"):
+        study.plan()
+
+
+def advised_space(study, **options):
+    with pytest.raises((DatasetError, UsageError)) as refusal:
+        study.plan(**options)
+    return re.search(r"--space (\S+)\.", str(refusal.value))[1]
+
+
+@pytest.mark.parametrize("cohort", ["MNIInfant_cohort-{}", "MNIInfant+{}"])
+def test_cohorts_of_a_template_are_not_mixed(study, cohort):
+    for number in (1, 2):
+        study.add(f"sub-0{number}_task-rest", variant=f"space-{cohort.format(number)}", seed=number)
+    assert advised_space(study) == "MNIInfant+1"
+    for space in ("MNIInfant+1", "MNIInfant:cohort-1"):
+        (run,) = study.extract(space=space)
+        assert (run.visit.participant_id, run.exclusion) == ("sub-01", None)
+    for spelling in ("MNIInfant_cohort-2", "MNIInfant+2"):
+        atlas = save(study.home / f"tpl-{spelling}_atlas-baby_dseg.nii.gz", LABELS)
+        assert [name[:6] for name in selected(study, atlas=atlas)] == ["sub-02"]
+
+
+def test_a_run_in_two_cohorts_is_told_how_to_choose(study):
+    for number in (1, 2):
+        study.add(variant=f"space-MNIPediatricAsym_cohort-{number}_res-2")
+    assert len(selected(study, space=advised_space(study))) == 1
+
+
+def test_an_atlas_in_another_template_is_told_about_space(study):
+    study.add()
+    atlas = save(study.home / "tpl-MNIColin27_atlas-AAL_dseg.nii.gz", LABELS)
+    assert study.series(atlas=atlas, space=advised_space(study, atlas=atlas)).shape == (120, 4)
+
+
+@pytest.mark.parametrize(
+    "name", ["ROISignals_{}.txt", "sub-{0}/rest 1/sub-{0}_aal.1D", "{}/ts.csv"]
+)
+def test_loose_series_are_told_the_command_that_imports_them(study, name):
+    for number in (1, 2):
+        path = study.root / name.format(f"00{number}")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        np.savetxt(path, series_table(seed=number), delimiter="," if "csv" in name else " ")
+    with pytest.raises(DatasetError) as refusal:
+        study.plan()
+    assert "fMRIPrep" not in str(refusal.value)
+    program, *words = shlex.split(re.search("`(.*)`", str(refusal.value))[1])
+    study.root = study.home / "imported"
+    values = {"DIR": study.root, "ATLAS": study.atlas, "SECONDS": 2}
+    assert program == "bids-idgcn-data"
+    assert not data.main([str(values.get(word, word)) for word in words])
+    assert [run.exclusion for run in study.extract()] == [None, None]
+
+
 def test_a_missing_folder_is_a_missing_input(study):
     study.root.rmdir()
     with pytest.raises(MissingInputError):
         study.plan()
-
-
-def test_cpac_forks_must_be_chosen_and_are_not_denoised_again(study):
-    given, study.root = study.root, study.root / "output/pipeline_cpac-default"
-    for fork in ("default", "defaultNoGSR"):
-        study.add(variant=f"space-MNI152NLin6ASym_reg-{fork}", confounds=False)
-    study.root = given
-    with pytest.raises(UsageError, match="reg-default, reg-defaultNoGSR"):
-        study.plan()
-    chosen = study.filter_file(reg="defaultNoGSR")
-    assert study.series(bids_filter_file=chosen).mean() == pytest.approx(1000, abs=5)
-    (run,) = study.extract(level="group", atlas=None)
-    assert (run.processing.nuisance_regression, run.processing.global_signal_regression) == (
-        True,
-        False,
-    )
-    with pytest.raises(UsageError, match="denoised twice"):
-        study.plan(bids_filter_file=chosen, denoise_strategy="simple")
 
 
 def test_datasets_keep_their_participants_apart(study):
@@ -169,14 +218,6 @@ def test_datasets_keep_their_participants_apart(study):
         study.plan(dataset=(("B", other),))
     with pytest.raises(UsageError, match="twice"):
         study.plan(dataset=(("C", study.root),))
-
-
-def test_another_dataset_does_not_replace_a_participant(study):
-    study.add()
-    study.extract()
-    (study.root / "dataset_description.json").write_text(json.dumps({"Name": "Another study"}))
-    with pytest.raises(UsageError, match="not sub-01 of Another study"):
-        study.extract()
 
 
 def test_one_atlas_is_not_laid_over_two_templates(study):

@@ -1,4 +1,5 @@
-import json
+import csv
+import re
 
 import numpy as np
 import pandas as pd
@@ -6,7 +7,7 @@ import pytest
 
 from bids_idgcn.core.errors import DataError, UsageError
 from bids_idgcn.core.records import Processing
-from tests.studies import NAMES, Study, save_table, series_table
+from tests.studies import LABELS, NAMES, Study, save, series_table
 
 
 @pytest.fixture
@@ -21,43 +22,6 @@ def test_columns_are_matched_by_name_or_value_and_left_alone(study, header):
     study.add_series(table=series_table().set_axis(header, axis=1).iloc[:, ::-1])
     np.testing.assert_array_equal(study.series(), series_table())
     assert study.series(low_pass=0.05).std() < 0.7
-
-
-def test_giga_connectome_series_need_their_atlas(study):
-    study.add_series(
-        table=series_table().set_axis(range(4), axis=1),
-        ending="seg-Mine_desc-denoiseScrubbing.5+gsr",
-        sidecar={"SamplingFrequency": 0.5, "NumberOfVolumesDiscardedByMotionScrubbing": 3},
-    )
-    with pytest.raises(DataError, match="--atlas"):
-        study.plan(atlas=None)
-    (run,) = study.extract()
-    assert (run.repetition_time, run.processing.global_signal_regression) == (2, True)
-    assert "span gaps" in study.stored("quality.json")["Notes"][0]
-
-
-@pytest.mark.parametrize("interpolated", [True, False])
-def test_xcpd_outliers_are_censored_where_they_happened(study, interpolated):
-    run, table = "sub-01_task-rest_run-1", series_table()
-    table["left front"] = np.nan
-    marks = pd.DataFrame({"framewise_displacement": np.isin(range(120), [30, 31]) * 1})
-    for ending in ("space-X_seg-toy_stat-mean", "space-X_seg-Gordon_stat-mean"):
-        study.add_series(
-            run, table if interpolated else table.drop([30, 31]), ending=ending, sidecar={}
-        )
-    study.add_series(ending="space-X_seg-toy_stat-mean")  # all runs joined
-    save_table(study.path(run, "outliers.tsv"), marks)
-    save_table(study.path(run, "motion.tsv"), marks * 6)
-    band = {"High-pass cutoff (Hz)": 0.01, "Low-pass cutoff (Hz)": 0.08}
-    study.path(run, "space-X_desc-denoised_bold.json").write_text(
-        json.dumps(
-            {"RepetitionTime": 2, "NuisanceParameters": "36P", "SoftwareFilters": {"B": band}}
-        )
-    )
-    table.loc[[30, 31]] = np.nan
-    np.testing.assert_array_equal(study.series(), table)
-    (result,) = study.extract()
-    assert (result.processing, result.mean_fd) == (Processing(True, True, 0.01, 0.08), 0.1)
 
 
 def test_a_constant_column_is_an_uncovered_region(study):
@@ -108,28 +72,81 @@ def test_a_volume_of_zeros_is_censored(study):
     assert study.stored("quality.json")["CensoredVolumes"] == 2
 
 
-def test_numbered_series_of_two_atlases_are_not_pooled(study):
-    numbered = series_table().set_axis(range(4), axis=1)
-    study.add_series("sub-01_task-rest", numbered, ending="seg-Networks7")
-    study.add_series("sub-02_task-rest", ending="seg-Named")
-    assert len(study.plan().sources) == 2
-    study.add_series("sub-03_task-rest", numbered, ending="seg-Networks17")
-    with pytest.raises(DataError, match="name different atlases"):
-        study.plan()
+@pytest.mark.parametrize("first", [0, 1])
+@pytest.mark.parametrize("other", ["Networks17", "Networks72", "Other"])
+def test_numbered_series_need_the_atlas_that_they_name(study, first, other):
+    image = np.searchsorted(list(NAMES), LABELS).astype("int16") + 1
+    study.add_series(
+        table=series_table().set_axis(range(first, first + 4), axis=1), ending="seg-Networks7"
+    )
+    with pytest.raises(DataError, match="only numbered") as refusal:
+        study.plan(atlas=save(study.home / f"atlas-{other}_dseg.nii.gz", image))
+    (advised,) = re.findall(r"named (\S+)", str(refusal.value))
+    for name in (advised, "Networks_7_order_2mm.nii.gz"):
+        atlas = save(study.home / name, image)
+        np.testing.assert_array_equal(study.series(atlas=atlas), series_table())
+
+
+def test_series_that_name_their_regions_may_call_their_atlas_anything(study):
+    study.add_series("sub-01_task-rest", ending="seg-Mine")
+    study.add_series("sub-02_task-rest", series_table(seed=1).set_axis(list(NAMES), axis=1))
+    assert [run.exclusion for run in study.extract()] == [None, None]
 
 
 @pytest.mark.parametrize(
-    ("endings", "parameters", "shown"),
+    "form",
     [
-        (["seg-toy"] * 2, ["24P", "acompcor"], "1 with 24P, 1 with acompcor"),
-        (["seg-toy_desc-denoiseA", "seg-toy_desc-denoiseB"], [None] * 2, "1 with denoiseB"),
+        lambda matrix: matrix,
+        lambda matrix: matrix.round(2) * 7,
+        lambda matrix: matrix.mask(np.eye(4, dtype=bool), np.inf),
+        lambda matrix: matrix * np.tri(4),
     ],
 )
-def test_series_that_were_denoised_unalike_are_pointed_out(
-    study, caplog, endings, parameters, shown
-):
-    for number, (ending, name) in enumerate(zip(endings, parameters, strict=True)):
-        sidecar = {"RepetitionTime": 2, "NuisanceParameters": name}
-        study.add_series(f"sub-{number}_task-rest", ending=ending, sidecar=sidecar)
-    study.extract()
-    assert shown in caplog.text
+def test_a_matrix_saved_as_series_is_refused(study, form):
+    study.add_series(table=form(series_table().corr()))
+    assert "connectivity matrix" in study.failure(min_time=0)
+
+
+def test_as_many_volumes_as_regions_are_still_series(study):
+    study.add_series(table=series_table(4) + 1000)
+    (run,) = study.extract()
+    assert not run.failed
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL, csv.QUOTE_NONE])
+def test_names_that_are_the_same_in_the_header_and_the_table_match(study, quoting):
+    names = ["Area\u00a04a", "mm² ﬁeld", 'the "front"', "Heschl’s  gyrus"]
+    written = {"sep": "\t", "index": False, "quoting": quoting}
+    written |= {"quotechar": "|"} if quoting == csv.QUOTE_NONE else {}
+    pd.DataFrame({"index": list(NAMES), "name": names}).to_csv(
+        study.home / "atlas-toy_dseg.tsv", **written
+    )
+    series_table().set_axis(names, axis=1).iloc[:, ::-1].to_csv(study.add_series(), **written)
+    np.testing.assert_array_equal(study.series(), series_table())
+
+
+def test_columns_of_another_atlas_are_read_once_it_is_given(study):
+    study.add_series()
+    with pytest.raises(DataError, match="with --atlas: its label image, or a table"):
+        study.plan(atlas=())
+    np.testing.assert_array_equal(
+        study.series(atlas=study.home / "atlas-toy_dseg.tsv"), series_table()
+    )
+
+
+def test_the_option_gives_the_repetition_time_only_where_no_file_does(study):
+    study.add_series("sub-01_task-rest", sidecar={})
+    assert "Pass --repetition-time" in study.failure()
+    study.add_series("sub-02_task-rest", series_table(seed=1))
+    runs = study.extract(repetition_time=1.5, overwrite=True)
+    assert [run.repetition_time for run in runs] == [1.5, 2.0]
+
+
+def test_sidecars_can_name_the_pipeline_and_its_strategy(study):
+    study.add_series("sub-01_task-rest")
+    named = {"RepetitionTime": 2, "Pipeline": "DPARSF", "DenoisingStrategy": "withGlobal"}
+    study.add_series("sub-02_task-rest", sidecar=named)
+    silent, told = (source.history for source in study.plan().sources)
+    assert (silent.pipeline, silent.strategy) == ("unknown", "unknown")
+    assert (told.pipeline, told.strategy) == ("DPARSF", "withGlobal")
+    assert told.processing == Processing(None, None)

@@ -87,6 +87,34 @@ def test_filtered_series_agree_with_nilearn(study, strategy):
     assert agreement(ours, nilearn_series(study, image, strategy, **band)) > 0.9999
 
 
+@pytest.mark.parametrize("ending", ["", "_hash-1a2b3c4d"])
+def test_acompcor50_stops_at_half_of_the_variance(study, ending):
+    table, sidecar = fmriprep_confounds(components=150, explained=0.0065)
+    study.add(data=bold_data(200), confounds=table.add_suffix(ending))
+    described = {name + ending: entry for name, entry in sidecar.items()}
+    study.path("sub-01_task-rest", "desc-confounds_timeseries.json").write_text(
+        json.dumps(described)
+    )
+    study.series(denoise_strategy="acompcor50")
+    regressors = study.stored("timeseries.json")["ConfoundRegressors"]
+    assert [name for name in regressors if "comp_cor" in name] == [
+        f"a_comp_cor_{number:02}" for number in range(77)
+    ]
+
+
+def test_each_remedy_for_an_image_that_lacks_something_works(study):
+    study.add(confounds=False, header_tr=1, sidecar={})
+    options = {}
+    for advice, remedy in [
+        ("--repetition-time SECONDS", {"repetition_time": 2.0}),
+        ("--denoise-strategy none", {"denoise_strategy": "none", "fd_thresh": 0.5}),
+        ("--fd-thresh 0", {"fd_thresh": 0.0}),
+    ]:
+        assert advice in study.failure(overwrite=True, **options)
+        options |= remedy
+    assert study.series(**options).shape == (120, 4)
+
+
 def test_scrubbing_drops_nothing_below_its_limit(study):
     study.add(confounds=confounds_table().assign(framewise_displacement=0.49, std_dvars=9))
     assert np.isfinite(study.series(denoise_strategy="scrubbing.5")).all()
@@ -269,6 +297,7 @@ def test_abides_denoised_images_need_no_confounds_or_mask(study):
 
 
 def test_aroma_is_refused_by_name(study):
+    study.add()
     with pytest.raises(UsageError, match="ICA-AROMA"):
         study.plan(denoise_strategy="icaaroma")
 

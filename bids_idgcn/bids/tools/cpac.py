@@ -1,0 +1,114 @@
+"""C-PAC 1.8: denoised images, and parcel series as ``*_desc-Mean_timeseries.1D``."""
+
+import json
+import re
+from contextlib import suppress
+from pathlib import Path
+from statistics import fmean
+
+from bids_idgcn.bids.history import UNKNOWN, believable
+from bids_idgcn.bids.names import File, RunFile, Sidecars, files_in, read_text
+from bids_idgcn.bids.tools.tool import Metadata, Tool
+
+# The forks of its own configurations, for sidecars that do not hold the whole configuration.
+_DEFAULT_BAND = {"bottom_frequency": 0.01, "top_frequency": 0.1}
+_FORKS: dict[str, Metadata] = {
+    "default": {"GlobalSignal": True, "Bandpass": _DEFAULT_BAND},
+    "defaultNoGSR": {"Bandpass": _DEFAULT_BAND},
+    "36Parameter": {"GlobalSignal": True},
+    "aCompCor": {},
+}
+_FORK_IN_PROVENANCE = re.compile(r'nuisance_regressors_generation\w*_([A-Za-z0-9]+)"')
+
+
+def _also_reads(file: File) -> bool:
+    """Before 1.8.5, forks were numbered: ``desc-preproc-1``."""
+    desc = re.sub(r"-\d+$", "", file.entities.get("desc", ""))
+    if file.suffix == "bold":
+        return file.entities.get("space") == "template" and desc in ("preproc", "cleaned")
+    return file.extension == ".1D" and desc == "Mean"
+
+
+def _wrote(run: RunFile, metadata: Metadata) -> bool:
+    return "reg" in run.file.entities or "CpacProvenance" in metadata or _also_reads(run.file)
+
+
+def _describe(run: RunFile, metadata: Metadata) -> Metadata:
+    described = {"MeanFramewiseDisplacement": _mean_displacement(run)}
+    if "RepetitionTime" not in metadata:
+        described["RepetitionTime"] = _from_raw_dataset(run) or _from_native_image(run)
+    return described | _denoising(run, metadata)
+
+
+def _denoising(run: RunFile, metadata: Metadata) -> Metadata:
+    fork = run.file.entities.get("reg", UNKNOWN)
+    if fork == UNKNOWN and metadata.get("CpacProvenance"):
+        steps = json.dumps(metadata["CpacProvenance"])
+        if "nuisance_regression" not in steps:
+            fork = "Off"
+        elif named := _FORK_IN_PROVENANCE.search(steps):
+            fork = named[1]
+    if fork.lower() == "off":
+        return {
+            "DenoisingStrategy": "none",
+            "NuisanceRegression": False,
+            "GlobalSignalRegression": False,
+        }
+
+    corrections = metadata.get("CpacConfig", {}).get("nuisance_corrections", {})
+    configured = corrections.get("2-nuisance_regression", {}).get("Regressors") or ()
+    # File names have a fork's name without its punctuation.
+    forks = _FORKS | {re.sub(r"[\W_]", "", entry["Name"]): entry for entry in configured}
+    band = forks.get(fork, {}).get("Bandpass") or {}
+    return {
+        "DenoisingStrategy": fork,
+        "NuisanceRegression": True,
+        "GlobalSignalRegression": bool(forks[fork].get("GlobalSignal")) if fork in forks else None,
+        "HighPass": band.get("bottom_frequency"),
+        "LowPass": band.get("top_frequency"),
+    }
+
+
+def _mean_displacement(run: RunFile) -> float | None:
+    table = run.beside("motion.1D", desc=("FDPower",))
+    # The first volume has nothing to have moved from.
+    return round(fmean(map(float, read_text(table).split()[1:])), 6) if table else None
+
+
+def _from_raw_dataset(run: RunFile) -> float | None:
+    """The raw dataset is the one that the user named, or the one whose derivatives these are."""
+    dataset, file = run.visit.dataset, run.file
+    around = [path.parent for path in dataset.root.absolute().parents if path.name == "derivatives"]
+    bold = File(file.folder, file.name, dict(file.run), "bold", ".nii.gz")
+    for root in {dataset.given, *around} - {dataset.root}:
+        # C-PAC adds ses-1 to data without sessions.
+        person = root / run.visit.source_id
+        folders: list[Path] = [person / "func", person / (run.visit.session_id or "") / "func"]
+        siblings = [other for folder in folders for other in files_in(folder)]
+        if seconds := Sidecars(root).inherited(bold, folders[1], siblings).get("RepetitionTime"):
+            return float(seconds)
+    return None
+
+
+def _from_native_image(run: RunFile) -> float | None:
+    """Denoising and resampling can lose the header's repetition time."""
+    for other in run.siblings:
+        native = other.suffix == "bold" and "space" not in other.entities
+        if native and other.extension == ".nii.gz" and other.run == run.file.run:
+            import nibabel
+
+            # It may be a mean image, or have been dropped to save space.
+            with suppress(IndexError, OSError, nibabel.filebasedimages.ImageFileError):
+                header = nibabel.Nifti1Image.from_filename(other.path).header
+                if believable(seconds := round(float(header.get_zooms()[3]), 6)):
+                    return seconds
+    return None
+
+
+def _split(text: str) -> tuple[list[str], str]:
+    """AFNI's comments, one of which has the labels as ``Mean_10``, among rows of numbers."""
+    rows = (line.replace(",", " ").split() for line in text.splitlines() if "#" not in line)
+    return re.findall(r"\bMean_(\d+)\b", text), "\n".join("\t".join(row) for row in rows if row)
+
+
+TOOL = Tool("C-PAC", _wrote, _describe, _split, _also_reads)

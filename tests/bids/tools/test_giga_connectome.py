@@ -1,0 +1,54 @@
+"""Trees with the names and contents that giga_connectome writes."""
+
+import json
+
+import numpy as np
+import pytest
+
+from bids_idgcn.core.errors import DataError, UsageError
+from tests.studies import advised_filter, save_table, series_table
+
+RUN = "sub-1_ses-timepoint1_task-rest_run-01"
+
+
+def add_strategy(study, name, **sidecar):
+    table = series_table().set_axis(range(4), axis=1)
+    save_table(study.path(RUN, f"seg-toy_desc-denoise{name}_timeseries.tsv"), table)
+    study.path(RUN, f"desc-denoise{name}_timeseries.json").write_text(
+        json.dumps({"SamplingFrequency": 0.5} | sidecar)
+    )
+
+
+def test_series_are_read_by_position_with_their_atlas(study):
+    add_strategy(study, "Scrubbing.5+gsr", NumberOfVolumesDiscardedByMotionScrubbing=3)
+    with pytest.raises(DataError, match="--atlas"):
+        study.plan(atlas=())
+    np.testing.assert_array_equal(study.series(), series_table())
+    (run,) = study.extract()
+    assert (run.repetition_time, run.processing.global_signal_regression) == (2, True)
+    assert "span gaps" in study.stored("quality.json")["Notes"][0]
+
+
+def test_the_advised_filter_chooses_a_label_with_a_dot(study):
+    for name in ("Scrubbing.2", "Scrubbing.2+gsr", "Scrubbing.5+gsr"):
+        add_strategy(study, name)
+    with pytest.raises(UsageError) as refusal:
+        study.plan()
+    (source,) = study.plan(bids_filter_file=advised_filter(study, refusal.value)).sources
+    assert (source.history.pipeline, source.history.strategy) == (
+        "giga_connectome",
+        "scrubbing.5+gsr",
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "sidecar", "expected"),
+    [
+        ("Simple", {}, False),
+        ("MyNogsr", {}, None),
+        ("MyNogsr", {"ConfoundRegressors": ["csf", "global_signal"]}, True),
+    ],
+)
+def test_nothing_is_guessed_from_an_unknown_strategys_name(study, name, sidecar, expected):
+    add_strategy(study, name, **sidecar)
+    assert study.plan().sources[0].history.processing.global_signal_regression is expected
