@@ -1,7 +1,7 @@
 """What a run has undergone before it reaches this app, from the keys of its sidecar."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from bids_idgcn.bids.names import File
@@ -25,8 +25,8 @@ class History:
     mean_fd: float | None = None
     removed_volumes: int = 0
     regressors: int = 0
-    pipeline: str = field(default=UNKNOWN, repr=False)
-    strategy: str = field(default=UNKNOWN, repr=False)
+    pipeline: str = UNKNOWN
+    strategy: str = UNKNOWN
 
 
 def read_history(file: File, metadata: dict[str, Any]) -> History:

@@ -1,7 +1,5 @@
 """Everything on disk that one run's result depends on."""
 
-import hashlib
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,11 +12,10 @@ from bids_idgcn.bids.names import File, RunFile, Sidecars
 from bids_idgcn.bids.tools import TOOLS
 from bids_idgcn.bids.tools.tool import Metadata, Tool
 from bids_idgcn.core.errors import DataError
-from bids_idgcn.core.records import Atlas, Dataset, Processing, Visit
+from bids_idgcn.core.records import Dataset, Processing, Visit
 from bids_idgcn.core.settings import SelectionSettings
 
 _REPLACED_KEYS = ("atlas", "seg", "stat", "meas", "desc")
-_GZIP_END = 2**16
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,10 +35,6 @@ class Source:
     outliers: Path | None = None
     problem: str | None = None
     tool: Tool | None = None
-
-    @property
-    def prepared(self) -> str:
-        return "" if self.history.strategy == UNKNOWN else self.history.strategy
 
     @property
     def is_image(self) -> bool:
@@ -71,19 +64,6 @@ class Source:
     def uris(self) -> list[str]:
         root, link = self.visit.dataset.root, dataset_link(self.visit.dataset.name)
         return [f"bids:{link}:{path.relative_to(root).as_posix()}" for path in self.paths]
-
-    def names_atlas(self, atlas: Atlas) -> bool:
-        return self.file.atlas == atlas.name.lower()
-
-    def fingerprint(self, settings: str) -> str:
-        """A digest of ``settings`` and of the inputs' content, wherever they are mounted."""
-        paths = self.paths
-        if self.confounds and (sidecar := self.confounds.with_suffix(".json")).exists():
-            paths.append(sidecar)
-        digest = hashlib.sha256(f"{settings}{self.history}{self.file.name}".encode())
-        for path in paths:
-            digest.update(content_digest(path))
-        return digest.hexdigest()[:32]
 
 
 def dataset_link(name: str | None) -> str:
@@ -145,17 +125,3 @@ def _describe(tool: Tool, run: RunFile, metadata: Metadata) -> Metadata:
 
 def _known(metadata: Metadata) -> Metadata:
     return {key: value for key, value in metadata.items() if value is not None}
-
-
-def content_digest(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            if path.suffix != ".gz":
-                return hashlib.file_digest(file, "sha256").digest()
-            # A gzip file ends with the checksum of all its content.
-            size = file.seek(0, os.SEEK_END)
-            file.seek(max(0, size - _GZIP_END))
-            return hashlib.sha256(b"%d" % size + file.read()).digest()
-    except OSError as error:
-        hint = " Its link is broken: fetch it (datalad get)." if path.is_symlink() else ""
-        raise DataError(f"{path}: cannot be read ({error.strerror}).{hint}") from error

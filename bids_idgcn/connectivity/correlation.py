@@ -1,4 +1,4 @@
-"""Plain Pearson correlation between regions, and between runs."""
+"""Plain Pearson correlation between regions."""
 
 import numpy as np
 
@@ -8,7 +8,9 @@ from bids_idgcn.core.records import Array
 
 def pearson(signals: Array) -> Array:
     """Correlate the columns of (volumes, regions). A constant or NaN column gives NaN."""
-    unit = _unit(signals)
+    unit = signals - signals.mean(axis=0)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        unit /= np.sqrt(np.einsum("tr,tr->r", unit, unit))
     return unit.T @ unit
 
 
@@ -25,24 +27,3 @@ def is_matrix(values: Array) -> bool:
     finite = np.nan_to_num(values, posinf=0, neginf=0)
     upper, lower = np.triu(finite, 1), np.triu(finite.T, 1)
     return upper.any() != lower.any() or np.allclose(upper, lower, 0, 1e-3 * upper.std())
-
-
-def likeness(first: Array, second: Array) -> float:
-    """The regions' mean correlation between two runs, at the shift in time that suits them best."""
-    length = len(first) + len(second)
-
-    def spectrum(series: Array) -> Array:
-        kept, unit = usable(series)[0], np.zeros(series.shape)
-        unit[kept] = np.nan_to_num(_unit(series[kept]))
-        return np.fft.rfft(unit, length, axis=0)
-
-    product = (spectrum(first) * spectrum(second).conj()).sum(axis=1)
-    shared = (usable(first)[1] & usable(second)[1]).sum()
-    return float(np.fft.irfft(product, length).max() / max(shared, 1))
-
-
-def _unit(signals: Array) -> Array:
-    centred = signals - signals.mean(axis=0)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        centred /= np.sqrt(np.einsum("tr,tr->r", centred, centred))
-    return centred

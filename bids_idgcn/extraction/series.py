@@ -82,10 +82,6 @@ def match_columns(
     )
 
 
-def is_numbered(path: Path) -> bool:
-    return all(_key(name).isdecimal() for name in read_numbers(path)[0])
-
-
 def _table(source: Source) -> tuple[list[str], Array]:
     path = source.file.path
     return read_numbers(path, source.tool.split) if source.tool else read_numbers(path)

@@ -40,8 +40,6 @@ def read_signals(
     source: Source, recipe: ExtractionRecipe, atlases: Sequence[AtlasSource]
 ) -> list[Signals]:
     """The run in each atlas. An image is read once for all of them."""
-    if isinstance(atlases, AtlasSource):
-        return read_signals(source, recipe, [atlases])[0]
     if source.is_image:
         found = _from_image(source, recipe, atlases)
     else:
