@@ -38,9 +38,13 @@ def scored_methods(results: Results) -> list[str]:
 
 
 def score(results: Results, metric: str, method: str = MAIN) -> Estimate:
+    return score_in(results.metrics, results.evaluation.scope, metric, method)
+
+
+def score_in(metrics: pd.DataFrame | None, headline: str, metric: str, method: str) -> Estimate:
     """A metric in the headline's scope, or pooled where only that makes sense."""
-    rows = select(results.metrics, metric=metric, method=method)
-    for scope in ("overall" if metric in _POOLED else results.evaluation.scope, "overall"):
+    rows = select(metrics, metric=metric, method=method)
+    for scope in ("overall" if metric in _POOLED else headline, "overall"):
         found = _estimate(select(rows, scope=scope), "value")
         if found.known:
             return found

@@ -16,6 +16,7 @@ def write_report(results: Results, folder: Path) -> None:
     """Write ``report.html`` in ``folder``, and its figures in ``folder/figures``."""
     cards = [
         (
+            "This model" if m == MAIN else "Reference",
             lookup.method_name(m),
             *(lookup.score(results, s, m) for s in ("auc", "balanced_accuracy")),
         )
@@ -25,10 +26,10 @@ def write_report(results: Results, folder: Path) -> None:
         "group.html",
         results=results,
         version=__version__,
-        synthetic=summary.synthetic_notice(results),
+        synthetic=summary.synthetic_notice(results) if results.synthetic else "",
         not_a_diagnosis=summary.NOT_A_DIAGNOSIS,
         findings=summary.findings(results),
-        cards=[card for card in cards if card[1].known],
+        cards=[card for card in cards if card[2].known],
         sections=sections(results, write_figures(results, folder)),
         methods=describe(results),
     )

@@ -21,11 +21,11 @@ _DIVERGING = np.array([(33, 102, 172), (247, 247, 247), (178, 24, 43)])
 _MISSING = (120, 120, 120)
 
 
-def participant_page(participant_id: str, sections: list[str], synthetic: bool) -> str:
-    """One offline page from the sections that `run_section` drew."""
-    return render(
-        "quality_page.html", participant_id=participant_id, sections=sections, synthetic=synthetic
-    )
+def participant_page(participant_id: str, pages: list[str], synthetic: bool) -> str:
+    """One offline page from those that `run_section` drew."""
+    sections = [page[page.find("<section>") : page.rfind("</section>")] for page in pages]
+    sections = [f"{section}</section>" for section in sections if section]
+    return _page(participant_id, sections, synthetic, index="../index.html")
 
 
 def run_section(
@@ -43,9 +43,9 @@ def run_section(
     kept: Array,
     correlation: Array | None,
 ) -> str:
-    """One run's figures as HTML. ``regions`` numbers the voxels of ``mean_image`` from 1."""
+    """A page of one run's figures. ``regions`` numbers the voxels of ``mean_image`` from 1."""
     motion = None if displacement is None else np.nan_to_num(displacement).round(3).tolist()
-    return render(
+    section = render(
         "quality_run.html",
         run=run,
         quality=quality,
@@ -57,6 +57,18 @@ def run_section(
         motion_top=round(max(0.6, 1.1 * (recipe.censor_above or 0), *(motion or [0])), 2),
         censored=np.flatnonzero(~kept).tolist(),
         matrix=None if correlation is None else _png(_colours(correlation)),
+    )
+    visit = run.visit
+    return _page(visit.participant_id, [section], visit.dataset.synthetic, index="../../index.html")
+
+
+def _page(name: str, sections: list[str], synthetic: bool, index: str) -> str:
+    return render(
+        "quality_page.html",
+        participant_id=name,
+        sections=sections,
+        synthetic=synthetic,
+        index=index,
     )
 
 

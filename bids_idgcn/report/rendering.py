@@ -16,10 +16,14 @@ def _environment() -> "Environment":
     # Imported late: workers that read series draw no page.
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
-    return Environment(
+    from bids_idgcn.report.tables.packing import pack
+
+    environment = Environment(
         loader=PackageLoader("bids_idgcn.report"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.globals["pack"] = pack
+    return environment

@@ -26,6 +26,7 @@ class Finding(NamedTuple):
 
     text: str
     warning: bool = False
+    motion: bool = False
 
 
 def headline(results: Results) -> list[str]:

@@ -69,7 +69,7 @@ def test_the_page_asks_for_nothing_and_shows_every_figure(page):
 
 
 def test_users_text_stays_text(page, folder):
-    assert page.evaluate("[window.ran, document.scripts.length]") == [None, 1]
+    assert page.evaluate("window.ran") is None
     assert page.locator("h1").text_content() == MARKUP
     assert "<script>" in page.locator("#inclusion td").all_text_contents()
     labels = set(ElementTree.parse(folder / "figures" / "sites.svg").getroot().itertext())

@@ -3,7 +3,7 @@
 from base64 import b64encode
 from pathlib import Path
 
-from bids_idgcn.core.atomic import remove, write_bytes
+from bids_idgcn.core.atomic import write_bytes
 from bids_idgcn.core.results import Results
 from bids_idgcn.report import lookup
 from bids_idgcn.report.blocks import Picture
@@ -31,8 +31,6 @@ def write_figures(results: Results, folder: Path) -> dict[str, Picture]:
     with canvas.style():
         for name, painter in painters.items():
             if (drawing := painter(results)) is None:
-                for earlier in folder.glob(f"figures/{name}.*"):
-                    remove(earlier)
                 continue
             canvas.lay_out(drawing.figure, synthetic=results.synthetic)
             images = canvas.export(drawing.figure)

@@ -50,7 +50,10 @@ def sites(results: Results) -> Table | None:
     sizes = site_sizes(results)
     if len(sizes) < 2 or not any(scores.values()):
         return None
-    columns = [Column("Site", sizes.keys()), Column("Participants", sizes.values(), ",.0f")] + [
+    columns = [
+        Column("Site", list(sizes)),
+        Column("Participants", list(sizes.values()), ",.0f"),
+    ] + [
         estimated(METRICS[metric][0], [scores[metric].get(s, Estimate()) for s in sizes], spec)
         for metric, spec in specs.items()
     ]

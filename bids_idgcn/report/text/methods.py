@@ -28,6 +28,7 @@ _SCREENING = {
 class Methods(NamedTuple):
     paragraphs: list[str]
     references: list[tuple[str, str, str]]
+    credits: list[str]
 
 
 def describe(results: Results) -> Methods:
@@ -39,7 +40,8 @@ def describe(results: Results) -> Methods:
         _explanation(results),
     )
     paragraphs = [text for sentences in parts if (text := " ".join(sentences))]
-    return Methods(paragraphs, cited_in(" ".join(paragraphs)))
+    credits = list(dict.fromkeys([*results.credits, *results.model.credits]))
+    return Methods(paragraphs, cited_in(" ".join(paragraphs)), credits)
 
 
 def _data(results: Results) -> Iterator[str]:
@@ -236,7 +238,7 @@ def _explanation(results: Results) -> Iterator[str]:
         f"(Zhuang et al., 2019), {'out of fold' if held_out else 'on the training participants'}."
     )
     if edges["haufe"].notna().any():
-        yield "A second map was each edge's covariance with the model's output (Haufe et al., 2014)."
+        yield "A second map was each edge's covariance with the output (Haufe et al., 2014)."
     if (maps.stability) is not None:
         yield (
             "A map's stability was its correlation between models trained on disjoint halves of "
@@ -244,7 +246,7 @@ def _explanation(results: Results) -> Iterator[str]:
             "half-cohort models that put it in their top 10%."
         )
     if "p_corrected" in edges:
-        yield "P-values came from the maximum statistic (Nichols and Holmes, 2002)."
+        yield "Edge p-values were corrected by the maximum statistic (Nichols and Holmes, 2002)."
     if (maps.lesions) is not None:
         yield (
             "For the lesion analysis, each region was removed from the input in turn, without "

@@ -1,0 +1,86 @@
+import json
+import logging
+
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from bids_idgcn.workflows import overview
+from bids_idgcn.workflows.overview import write_overview
+from tests.report.mock_folders import store_analysis, store_run
+from tests.report.reading import prose, table
+
+
+def index(root):
+    write_overview(root)
+    return (root / "index.html").read_text(encoding="utf-8")
+
+
+def test_every_run_is_listed_with_its_quality(tmp_path):
+    store_run(tmp_path, "sub-01", MeanFramewiseDisplacement=0.31, UncoveredRegions=["Pole"])
+    store_run(tmp_path, "sub-02", session="ses-b", Exclusion="<b>60 s usable</b>")
+    assert table(index(tmp_path), "runs")[1:] == [
+        ["sub-01 task-rest", "0.310", "300", "10%", "90%", "no"],
+        ["sub-02 ses-b_task-rest", "0.100", "300", "10%", "100%", "<b>60 s usable</b>"],
+    ]
+
+
+def test_a_damaged_file_loses_only_its_own_row(tmp_path):
+    store_run(tmp_path, "sub-01").write_text("{")
+    store_run(tmp_path, "sub-02")
+    store_analysis(tmp_path, "broken")
+    (tmp_path / "group/broken/desc-broken_predictions.tsv").write_text("")
+    store_analysis(tmp_path, "whole")
+    page = index(tmp_path)
+    assert [row[0] for row in table(page, "runs")[1:]] == ["sub-02 task-rest"]
+    assert [row[0] for row in table(page, "analysis-table")[1:]] == ["whole trained"]
+
+
+def test_the_paired_difference_is_over_the_shared_people_fold_by_fold(tmp_path):
+    first = store_analysis(tmp_path, "default")
+    second = store_analysis(tmp_path, "calm", people=80, seed=1, max_mean_fd=0.2)
+    page = index(tmp_path)
+    both = second.merge(first, on=["participant_id", "fold", "label"])
+    gaps = [
+        np.subtract(*(roc_auc_score(f["label"] == "ASD", f[f"probability_{s}"]) for s in "xy"))
+        for _, f in both.groupby("fold")
+    ]
+    ((name, against, people, gap, _),) = table(page, "pairings")[1:]
+    assert (name, against, people) == ("calm", "default", "80")
+    assert float(gap.split()[0]) == pytest.approx(np.mean(gaps), abs=1e-3)
+    assert table(page, "analysis-table")[2][-1] == "--max-mean-fd 0.2"
+
+
+def test_analyses_on_other_folds_are_not_paired(tmp_path):
+    store_analysis(tmp_path, "default")
+    store_analysis(tmp_path, "other", folds=4)
+    assert "no paired difference" in prose(index(tmp_path))
+
+
+def test_a_folder_that_was_moved_aside_is_listed_under_its_new_name(tmp_path):
+    store_analysis(tmp_path, "default")
+    (tmp_path / "group/default").rename(tmp_path / "group/default_20270101T000000")
+    assert 'href="group/default_20270101T000000/report.html"' in index(tmp_path)
+
+
+def test_a_users_own_page_is_not_replaced(tmp_path, caplog):
+    (tmp_path / "index.html").write_text("<h1>Our study</h1>")
+    with caplog.at_level(logging.WARNING):
+        assert index(tmp_path) == "<h1>Our study</h1>"
+    assert "left as it is" in caplog.text
+
+
+def test_a_job_that_ends_while_the_page_is_made_is_not_lost(tmp_path, monkeypatch):
+    write = overview.write_text
+
+    def overtaken(*arguments):
+        store_run(tmp_path, "sub-late")
+        write(*arguments)
+
+    monkeypatch.setattr(overview, "write_text", overtaken)
+    assert "sub-late" in index(tmp_path)
+
+
+def test_synthetic_data_are_marked(tmp_path):
+    (tmp_path / "dataset_description.json").write_text(json.dumps({"Synthetic": True}))
+    assert "synthetic data" in prose(index(tmp_path))
