@@ -23,17 +23,22 @@ def edge_table(
     halves: Sequence[Array],
     tested: Array,
     null_maxima: Array,
+    t: Array | float = np.nan,
+    q: Array | float = np.nan,
 ) -> pd.DataFrame:
     """``halves`` are the half-sample models' maps.
 
     ``null_maxima`` holds each permutation's peak, and ``tested`` the real map on the same folds.
     """
     first, second = (np.array(atlas.names)[regions] for regions in atlas.edges)
+    networks = np.array(atlas.networks or [None] * len(atlas))
     importance = np.where(kept_share > 0, importance, np.nan)
     table = pd.DataFrame(
         {
             "region_a": first,
             "region_b": second,
+            "network_a": networks[atlas.edges[0]],
+            "network_b": networks[atlas.edges[1]],
             "importance": importance,
             "rank": pd.Series(importance).rank(ascending=False, method="first").astype("Int64"),
             "top_10_percent": _in_top(importance),
@@ -43,6 +48,8 @@ def edge_table(
             "effect_size": effect_size,
             "stability": np.mean([_in_top(half) for half in halves], axis=0) if halves else np.nan,
             "haufe": haufe,
+            "t": t,
+            "q": q,
         }
     )
     if len(null_maxima):
