@@ -20,6 +20,7 @@ from bids_idgcn.bids.names import (
     subfolders,
 )
 from bids_idgcn.core.errors import DatasetError, NoMatchError, UsageError, listing
+from bids_idgcn.core.ids import match_ids
 from bids_idgcn.core.records import Atlas, Dataset, Visit
 from bids_idgcn.core.settings import SelectionSettings
 
@@ -99,22 +100,13 @@ def _choose_people(datasets: tuple[Dataset, ...], labels: tuple[str, ...]) -> di
     if not labels:
         return people
 
-    unpadded = defaultdict(list)
-    for name in people:
-        unpadded[name.removeprefix("sub-").lstrip("0")].append(name)
-    chosen, missing = set(), []
-    for label in (label.removeprefix("sub-") for label in labels):
-        names = [f"sub-{label}"] if f"sub-{label}" in people else unpadded[label.lstrip("0")]
-        if len(names) == 1:
-            chosen.add(names[0])
-        else:
-            missing.append(label)
-    if missing:
+    chosen = match_ids(labels, people, "--participant-label")
+    if missing := [label for label in labels if label not in chosen]:
         raise NoMatchError(
             f"--participant-label {listing(missing)}: no such participant. "
             f"There are: {listing(people)}."
         )
-    return {name: people[name] for name in sorted(chosen)}
+    return {name: people[name] for name in sorted(chosen.values())}
 
 
 def _name_the_misnamed(
