@@ -17,7 +17,8 @@ UNKNOWN = "unknown"
 class History:
     """What the tool ``pipeline`` did, which calls its denoising ``strategy``.
 
-    ``removed_volumes`` were cut out without saying where, and ``regressors`` leaves out cosines.
+    With ``gaps``, volumes were cut out without saying where; ``removed_volumes`` is their number
+    if that is known. ``regressors`` leaves out cosines.
     """
 
     processing: Processing
@@ -27,6 +28,7 @@ class History:
     regressors: int = 0
     pipeline: str = UNKNOWN
     strategy: str = UNKNOWN
+    gaps: bool = False
 
 
 def read_history(file: File, metadata: dict[str, Any]) -> History:
@@ -56,6 +58,7 @@ def read_history(file: File, metadata: dict[str, Any]) -> History:
         nuisance, global_signal = True, any(name.startswith("global_signal") for name in regressors)
     elif file.suffix == "bold" and not metadata.get("NuisanceRegression"):
         nuisance = global_signal = False
+    removed = int(number("NumberOfVolumesDiscardedByMotionScrubbing") or 0)
     desc = file.entities.get("desc")
     label = None if desc in ("preproc", "denoised") else desc
     return History(
@@ -67,10 +70,11 @@ def read_history(file: File, metadata: dict[str, Any]) -> History:
         ),
         repetition_time,
         number("MeanFramewiseDisplacement"),
-        int(number("NumberOfVolumesDiscardedByMotionScrubbing") or 0),
+        removed,
         len(regressors) - cosines,
         str(metadata.get("Pipeline") or UNKNOWN),
         str(metadata.get("DenoisingStrategy") or label or UNKNOWN),
+        bool(removed or flag("VolumesRemoved", False)),
     )
 
 

@@ -1,10 +1,10 @@
 """The atlas that a dataset of series brings with it."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Sequence
 from pathlib import Path
 
-from bids_idgcn.bids.discovery import selected_runs
+from bids_idgcn.bids.discovery import every_version, participants, selected_runs
 from bids_idgcn.bids.locate import NIFTI, is_image
 from bids_idgcn.bids.names import File, parse, read_text
 from bids_idgcn.core.errors import listing
@@ -19,21 +19,22 @@ _WHOLE_BRAIN = 100  # regions; XCP-D's smaller atlases have only subcortex or ne
 
 
 def own_atlas(
-    datasets: tuple[Dataset, ...], selection: SelectionSettings, packaged: Collection[str]
-) -> Path | None:
-    """The label image or table of the selected series' atlas, unless a ``packaged`` one serves.
+    datasets: tuple[Dataset, ...], selection: SelectionSettings, packaged: Sequence[str]
+) -> str | Path | None:
+    """The atlas that the selected series name, or None where the first ``packaged`` one serves.
 
-    Of several, the smallest with at least 100 regions is taken, or else the largest.
+    That is another packaged name, or a label image or table in the dataset. Of several of those,
+    the smallest with at least 100 regions is taken, or else the largest.
     """
-    ours = {name.lower() for name in packaged}
-    if not (brought := [file for file in _brought(datasets) if file.atlas not in ours]):
+    # The first person usually settles it, which spares listing everyone's files once more.
+    first = next(filter(None, (list(every_version(one)) for one in participants(datasets))), [])
+    if any(is_image(run.file) or run.file.atlas == packaged[0].lower() for run in first):
         return None
-    runs = [run.file for run in selected_runs(datasets, selection)]
-    if any(is_image(run) or run.atlas in ours for run in runs):
-        return None
-    labels = {file.atlas for file in brought}
-    series = {run.atlas: run for run in reversed(runs) if run.atlas in labels}
-    if not series:
+    named = {run.file.atlas: run.file for run in reversed(selected_runs(datasets, selection))}
+    if name := next((name for name in packaged if name.lower() in named), None):
+        return name
+    brought = _brought(datasets)
+    if not (series := {file.atlas: named[file.atlas] for file in brought if file.atlas in named}):
         return None
     sizes = {
         run: read_text(run.path).partition("\n")[0].count("\t") + 1

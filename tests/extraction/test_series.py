@@ -142,6 +142,18 @@ def test_the_option_gives_the_repetition_time_only_where_no_file_does(study):
     assert [run.repetition_time for run in runs] == [1.5, 2.0]
 
 
+def test_series_of_a_packaged_atlas_need_no_option(study):
+    values = np.random.default_rng(0).normal(size=(120, 200)).round(2)
+    study.add_series(table=pd.DataFrame(values, columns=range(1, 201)), ending="atlas-CC200")
+    np.testing.assert_array_equal(study.series(atlas=()), values)
+
+
+def test_volumes_that_were_cut_out_in_unknown_number_are_noted(study):
+    study.add_series(sidecar={"RepetitionTime": 2, "VolumesRemoved": True})
+    study.extract()
+    assert "span gaps" in study.stored("quality.json")["Notes"][0]
+
+
 def test_sidecars_can_name_the_pipeline_and_its_strategy(study):
     study.add_series("sub-01_task-rest")
     named = {"RepetitionTime": 2, "Pipeline": "DPARSF", "DenoisingStrategy": "withGlobal"}
