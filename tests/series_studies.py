@@ -44,6 +44,13 @@ class Study:
         options = write_series(folder / "study", make_atlas(REGIONS), series)
         return cls(folder / "study", folder / "out", options)
 
+    @classmethod
+    def of(cls, folder, series, options=()):
+        """From each atlas's people: id, site, label and series."""
+        for atlas, people in series.items():
+            write_series(folder / "study", atlas, people)
+        return cls(folder / "study", folder / "out", list(options))
+
     def arguments(self, *options):
         return list(map(str, [self.root, self.out, "group", *self.options, *options]))
 
@@ -60,3 +67,13 @@ class Study:
 
     def series(self, number):
         return next((self.root / f"sub-{number:05d}").rglob("*_timeseries.tsv"))
+
+    def rewrite(self, number, change):
+        """Replace someone's series by ``change`` of its (volumes, regions) array."""
+        series = read(self.series(number))
+        series[:] = change(series.to_numpy())
+        series.to_csv(self.series(number), sep="\t", index=False)
+
+    def describe(self, number, **metadata):
+        path = self.series(number).with_suffix(".json")
+        path.write_text(json.dumps(json.loads(path.read_text()) | metadata))

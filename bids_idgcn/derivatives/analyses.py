@@ -20,7 +20,6 @@ from bids_idgcn.derivatives.analysis_records import (
     RECORD,
     Record,
     differences,
-    digest,  # noqa: F401
     is_applied,
     is_outdated,
     work_name,

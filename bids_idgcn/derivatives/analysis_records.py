@@ -4,20 +4,16 @@ A record is the content of ``analysis.json``: the ``Settings``, the ``MethodVers
 each visit's ``Phenotypes`` and ``Data``, and the ``Files`` that were written for it.
 """
 
-import hashlib
 import json
 from collections.abc import Mapping
 from typing import Any
 
 from bids_idgcn.core.errors import listing
 from bids_idgcn.core.options import flag
+from bids_idgcn.derivatives.fingerprints import digest
 
 Record = Mapping[str, Any]
 RECORD = "analysis.json"
-
-
-def digest(content: object) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def is_applied(record: Record) -> bool:

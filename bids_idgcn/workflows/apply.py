@@ -12,7 +12,8 @@ from bids_idgcn.core.records import Array
 from bids_idgcn.core.results import CONFOUND_NAMES, MAIN, AtlasMaps, EvaluationSummary, Results
 from bids_idgcn.core.settings import Settings
 from bids_idgcn.derivatives.analyses import AnalysisFolder
-from bids_idgcn.derivatives.analysis_records import Record, digest
+from bids_idgcn.derivatives.analysis_records import Record
+from bids_idgcn.derivatives.fingerprints import digest
 from bids_idgcn.derivatives.identity import identities
 from bids_idgcn.derivatives.people import VISIT, Tables, everyone, save_people, visit_names
 from bids_idgcn.evaluation.assessment import assess

@@ -11,7 +11,8 @@ from bids_idgcn.core.records import Array
 from bids_idgcn.core.results import Results
 from bids_idgcn.core.settings import Settings
 from bids_idgcn.derivatives.analyses import REPORT, AnalysisFolder
-from bids_idgcn.derivatives.analysis_records import Record, digest
+from bids_idgcn.derivatives.analysis_records import Record
+from bids_idgcn.derivatives.fingerprints import digest
 from bids_idgcn.derivatives.group_tables import write_tables
 from bids_idgcn.derivatives.people import visit_names
 from bids_idgcn.derivatives.runs import METHOD_VERSION
@@ -23,6 +24,7 @@ from bids_idgcn.models.devices import choose_device
 from bids_idgcn.report.page import write_report
 from bids_idgcn.report.summary import headline
 from bids_idgcn.workflows.cohort import Study
+from bids_idgcn.workflows.overview import write_overview
 
 logger = logging.getLogger(__name__)
 
@@ -78,6 +80,7 @@ def publish(
             model.save(new / "model")
         write_tables(results, new, headline(results))
         write_report(results, new)
+    write_overview(folder.path.parents[1])
 
 
 def announce(results: Results, folder: AnalysisFolder) -> None:
