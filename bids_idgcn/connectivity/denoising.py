@@ -21,6 +21,12 @@ def usable(series: Array) -> tuple[Array, Array]:
     return np.any(present, axis=1), np.any(present, axis=0)
 
 
+def without_constants(series: Array) -> Array:
+    """Mark the regions that never change as uncovered."""
+    kept = series[usable(series)[0]]
+    return np.where(np.ptp(kept, axis=0) > 0, series, np.nan) if len(kept) > 1 else series
+
+
 def high_motion(displacement: Array, limit: float) -> Array:
     """Mask the volumes that moved more than ``limit``, and short stretches between them."""
     censored = displacement > limit

@@ -10,6 +10,7 @@ import numpy as np
 
 from bids_idgcn.bids.sources import Source
 from bids_idgcn.connectivity.correlation import is_matrix
+from bids_idgcn.connectivity.denoising import without_constants
 from bids_idgcn.core.errors import DataError, listing
 from bids_idgcn.core.records import Array, Atlas
 from bids_idgcn.extraction.atlas import ABIDE_ARTEFACT, AtlasSource
@@ -18,11 +19,7 @@ from bids_idgcn.phenotypes.spreadsheets import name_key
 
 
 def read_parcel_series(source: Source, atlas: Atlas) -> Array:
-    """Read (volumes, regions) in the atlas's order.
-
-    A row of missing values or zeros is a censored volume. A column that is missing or constant is
-    an uncovered region.
-    """
+    """Read (volumes, regions) in the atlas's order."""
     path = source.file.path
     header, values = _table(source)
     if is_matrix(values):
@@ -30,18 +27,24 @@ def read_parcel_series(source: Source, atlas: Atlas) -> Array:
             f"{path} is a connectivity matrix of {len(values)} regions, not their time series. "
             "Put the series in its place, with a row for each volume."
         )
-    series = values[:, _columns(source, header, values, atlas)]
+    return mark_missing(values[:, _columns(source, header, values, atlas)], atlas, path)
+
+
+def mark_missing(series: Array, atlas: Atlas, where: Path | str) -> Array:
+    """Put NaN for censored volumes, which may come as zeros, and for constant regions."""
     # AFNI and others write a censored volume as zeros, which would swamp every correlation.
     if (blank := ~np.nan_to_num(series).any(axis=1)).sum() < len(series):
-        series[blank] = np.nan
+        series = np.where(blank[:, np.newaxis], np.nan, series)
     missing = np.isnan(series)
     kept, present = ~missing.all(axis=1), ~missing.all(axis=0)
     if (holes := np.argwhere(~np.isfinite(series) & np.outer(kept, present))).size:
         volume, region = holes[0]
         raise DataError(
-            f"{path}: {atlas.names[region]!r} is NaN or infinite in volume {volume + 1}. Only a "
+            f"{where}: {atlas.names[region]!r} is NaN or infinite in volume {volume + 1}. Only a "
             "whole region or a whole volume may be missing."
         )
+    if np.isnan(series := without_constants(series)).all():
+        raise DataError(f"{where}: no region has a signal; each is constant, NaN or n/a.")
     return series
 
 
@@ -58,7 +61,7 @@ def check_atlas(sources: Sequence[Source], atlas: AtlasSource) -> None:
 
 
 def match_columns(
-    path: Path, header: Sequence[str], atlas: Atlas, empty: Collection[int] = ()
+    path: Path | str, header: Sequence[str], atlas: Atlas, empty: Collection[int] = ()
 ) -> list[int]:
     """Each region's column: by name, by label value, or else by position counted from 0.
 

@@ -1,13 +1,13 @@
 """One run's parcel series and regressors, read from an image or from another tool's table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from bids_idgcn.bids.history import repetition_time
 from bids_idgcn.bids.sources import Source
-from bids_idgcn.connectivity.denoising import cosine_drifts, high_motion, usable
+from bids_idgcn.connectivity.denoising import cosine_drifts, high_motion, usable, without_constants
 from bids_idgcn.connectivity.recipe import ExtractionRecipe
 from bids_idgcn.core.errors import DataError
 from bids_idgcn.core.records import Array
@@ -44,17 +44,17 @@ def read_signals(
         found = _from_image(source, recipe, atlases)
     else:
         found = [_from_table(source, recipe, atlas) for atlas in atlases]
-    for signals in found:
-        if signals.kept.sum() > 1:
-            signals.series[:, ~(np.ptp(signals.series[signals.kept], axis=0) > 0)] = np.nan
-            if not usable(signals.series)[1].any():
-                cause = (
-                    ", or outside the mask or the field of view" if source.is_image else " or n/a"
-                )
-                raise DataError(
-                    f"{source.file.path}: no region has a signal; each is constant, NaN{cause}."
-                )
-    return found
+    return [_screened(signals, source) for signals in found]
+
+
+def _screened(signals: Signals, source: Source) -> Signals:
+    series = without_constants(signals.series)
+    if signals.kept.sum() > 1 and np.isnan(series).all():
+        raise DataError(
+            f"{source.file.path}: no region has a signal; each is constant, NaN, or outside the "
+            "mask or the field of view."
+        )
+    return replace(signals, series=series)
 
 
 def _from_image(
@@ -107,8 +107,6 @@ def _from_image(
 def _from_table(source: Source, recipe: ExtractionRecipe, atlas: AtlasSource) -> Signals:
     seconds = repetition_time(source.file, source.history, getattr(recipe, "repetition_time", None))
     series = read_parcel_series(source, atlas.regions)
-    if np.isnan(series).all():
-        raise DataError(f"{source.file.path}: every value is NaN or n/a.")
     if source.outliers:
         series = _with_outliers_censored(series, source)
     displacement = Confounds(source.motion, len(series)).displacement if source.motion else None
