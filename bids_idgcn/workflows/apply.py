@@ -126,11 +126,10 @@ def _results(
     predictions = prediction_table(samples, rows, classes)
     return Results(
         label=folder.path.name,
-        title=study.title,
+        **publishing.about(study, loaded),
         synthetic=cohort.synthetic or model.origin_.synthetic,
         applied=True,
         classes=classes,
-        processing=cohort.processing,
         model=model.describe(),
         evaluation=EvaluationSummary(families=bool(study.settings.phenotypes.family_column)),
         caveats=tuple(tables["caveats"]["text"].unique()),

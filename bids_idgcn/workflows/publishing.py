@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import expit
 
 from bids_idgcn import __version__
+from bids_idgcn.bids.locate import description
 from bids_idgcn.core.records import Array
 from bids_idgcn.core.results import Results
 from bids_idgcn.core.settings import Settings
@@ -23,7 +24,7 @@ from bids_idgcn.models.cohort import Cohort
 from bids_idgcn.models.devices import choose_device
 from bids_idgcn.report.page import write_report
 from bids_idgcn.report.summary import headline
-from bids_idgcn.workflows.cohort import Study
+from bids_idgcn.workflows.cohort import LoadedStudy, Study
 from bids_idgcn.workflows.overview import write_overview
 
 logger = logging.getLogger(__name__)
@@ -58,6 +59,18 @@ def analysis_record(
         "MethodVersion": METHOD_VERSION,
         "Phenotypes": dict(zip(visit_names(table), map(digest, rows), strict=True)),
         "Data": {},
+    }
+
+
+def about(study: Study, loaded: LoadedStudy) -> dict[str, Any]:
+    """The parts of the results that describe the study."""
+    described = [description(dataset.root) for dataset in study.plan.datasets]
+    credits = [str(own["HowToAcknowledge"]) for own in described if own.get("HowToAcknowledge")]
+    return {
+        "title": study.title,
+        "processing": loaded.cohort.processing,
+        "credits": tuple(dict.fromkeys(credits)),
+        "where": study.settings.phenotypes.where,
     }
 
 

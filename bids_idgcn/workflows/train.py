@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bids_idgcn.connectivity.edges import observed_mean
 from bids_idgcn.core.results import MAIN, EvaluationSummary, Results
 from bids_idgcn.core.settings import Settings
 from bids_idgcn.evaluation.assessment import assess
@@ -18,9 +19,12 @@ from bids_idgcn.evaluation.splits import (
     half_splits,
 )
 from bids_idgcn.evaluation.validation import Validation
+from bids_idgcn.explain.findings import find_differences
 from bids_idgcn.explain.maps import atlas_maps
 from bids_idgcn.explain.ranking import explanation_table
 from bids_idgcn.models.classifier import OVERRIDES, IDGCNClassifier
+from bids_idgcn.models.dealing import person_weights
+from bids_idgcn.models.training_set import tangent_vectors
 from bids_idgcn.phenotypes.folds_file import read_folds
 from bids_idgcn.workflows import publishing
 from bids_idgcn.workflows.cohort import LoadedStudy, Study
@@ -119,13 +123,18 @@ def _results(
             explanation_table(atlas, new.samples, outcome["edges"], outcome["contributions"])
         )
     rows.setdefault(MAIN, []).append(prediction_rows(without, outcome))
+    explained = pd.concat(explanations, ignore_index=True) if explanations else None
+    features = tangent_vectors(
+        labelled, observed_mean(labelled.correlation, person_weights(labelled.persons))
+    )
+    features[np.isnan(labelled.correlation)] = np.nan
+    findings = find_differences(features, labelled.samples, atlas, seed=seed, device=model.device)
     return Results(
         label=label,
-        title=study.title,
+        **publishing.about(study, loaded),
         synthetic=everyone.synthetic,
         applied=False,
         classes=classes,
-        processing=everyone.processing,
         model=model.describe(),
         evaluation=EvaluationSummary(
             cv=settings.evaluation.cv,
@@ -136,7 +145,7 @@ def _results(
             permutations=settings.evaluation.permutations,
             scope=scope,
         ),
-        caveats=(*loaded.caveats, *done.caveats()),
+        caveats=(*loaded.caveats, *done.caveats(), *findings.caveats),
         samples=everyone.samples,
         exclusions=loaded.with_exclusions(unpredicted.to_dict("records")).exclusions,
         predictions={
@@ -144,8 +153,6 @@ def _results(
             for method, own in rows.items()
         },
         permutations=done.permutations(scope),
-        maps=(
-            atlas_maps(done, pd.concat(explanations, ignore_index=True) if explanations else None),
-        ),
+        maps=(atlas_maps(done, findings, explained),),
         **assessment,
     )

@@ -6,7 +6,7 @@ import pytest
 
 from bids_idgcn import IDGCNClassifier, load_cohort
 from bids_idgcn.core.errors import IDGCNError, UsageError
-from bids_idgcn.core.results import METHOD_NAMES
+from bids_idgcn.core.results import METHOD_NAMES, NEUTRAL, PACKAGED
 from bids_idgcn.core.settings import EvaluationSettings
 from bids_idgcn.evaluation.splits import fold_splits
 from tests.cohorts import make_samples
@@ -57,10 +57,11 @@ def test_the_same_seed_gives_the_same_result_on_any_number_of_cpus(study):
 
 def test_every_comparison_is_scored_on_the_same_folds(study):
     folder = study.analyse("--compare", "all", "--epochs", 2, "--folds", 2)
-    assert set(table(folder, "_metrics")["method"]) == set(METHOD_NAMES)
-    assert len(table(folder, "_differences")) == 2 * (len(METHOD_NAMES) - 1)
+    methods = METHOD_NAMES.keys() - {NEUTRAL, PACKAGED}
+    assert set(table(folder, "_metrics")["method"]) == methods
+    assert len(table(folder, "_differences")) == 2 * (len(methods) - 1)
     folds = [read(path)["fold"].tolist() for path in (folder / "methods").glob("*.tsv")]
-    assert folds == [table(folder, "_predictions")["fold"].tolist()] * (len(METHOD_NAMES) - 1)
+    assert folds == [table(folder, "_predictions")["fold"].tolist()] * (len(methods) - 1)
 
 
 def test_permutations_find_the_altered_edges_and_few_others(study):
