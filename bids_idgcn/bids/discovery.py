@@ -100,7 +100,7 @@ def _choose_people(datasets: tuple[Dataset, ...], labels: tuple[str, ...]) -> di
     if not labels:
         return people
 
-    chosen = match_ids(labels, people, "--participant-label")
+    chosen = match_ids(labels, list(people), "--participant-label")
     if missing := [label for label in labels if label not in chosen]:
         raise NoMatchError(
             f"--participant-label {listing(missing)}: no such participant. "

@@ -26,13 +26,15 @@ class EntityFilter:
         entities = Config.load("bids").entities | Config.load("derivatives").entities
         # Only the names are pybids': its patterns would cut a label at a dot.
         keys = {name: re.search(r"([a-z]+)-\(", e.pattern) for name, e in entities.items()}
-        short = {name: key[1] for name, key in keys.items() if key}
+        short: dict[str, str] = {name: key[1] for name, key in keys.items() if key}
         if unknown := query.keys() - {*entities, *short.values(), *VARIANT_KEYS}:
             raise UsageError(
                 f"{path}: unknown entities {listing(sorted(unknown))}. Use pybids' names, such as "
                 "session, task, acquisition, direction, run, space, res, reg and desc."
             )
-        self.query = {short.get(k, k): value for k, value in query.items() if k not in _FILE_KIND}
+        self.query = {
+            short.get(k) or str(k): value for k, value in query.items() if k not in _FILE_KIND
+        }
 
     def matches(self, file: File) -> bool:
         return all(_accepts(key, self.query[key], file.entities.get(key)) for key in self.query)

@@ -34,7 +34,7 @@ def mark_missing(series: Array, atlas: Atlas, where: Path | str) -> Array:
     """Put NaN for censored volumes, which may come as zeros, and for constant regions."""
     # AFNI and others write a censored volume as zeros, which would swamp every correlation.
     if (blank := ~np.nan_to_num(series).any(axis=1)).sum() < len(series):
-        series = np.where(blank[:, np.newaxis], np.nan, series)
+        series = np.where(np.expand_dims(blank, 1), np.nan, series)
     missing = np.isnan(series)
     kept, present = ~missing.all(axis=1), ~missing.all(axis=0)
     if (holes := np.argwhere(~np.isfinite(series) & np.outer(kept, present))).size:
