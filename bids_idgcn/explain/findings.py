@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,12 +9,13 @@ import torch
 from scipy.special import stdtr
 from scipy.stats import false_discovery_control
 
-from bids_idgcn.connectivity.edges import blocks, ratio
+from bids_idgcn.connectivity.edges import ratio
 from bids_idgcn.core.records import Array, Atlas
 from bids_idgcn.evaluation.confounds_reference import varying_confounds
 from bids_idgcn.evaluation.permutations import p_values, shuffles
 from bids_idgcn.explain.contrasts import Adjustment, Contrast, confound_design, group_contrast
 from bids_idgcn.explain.networks import network_pairs, pair_sums
+from bids_idgcn.explain.patterns import Device, edge_blocks
 from bids_idgcn.explain.ranking import stability_table
 from bids_idgcn.models.dealing import deal, derive_seed
 
@@ -49,7 +49,7 @@ def find_differences(
     covariates: Sequence[str] = (),
     *,
     seed: int = 0,
-    device: str | torch.device = "cpu",
+    device: Device = "cpu",
 ) -> Findings:
     """Test (samples, edges) ``features`` of labelled samples, which are NaN where not covered."""
     names = tuple(varying_confounds(samples, covariates))
@@ -60,31 +60,31 @@ def find_differences(
         unknown = np.full(features.shape[1], np.nan)
         return Findings(t=unknown, q=unknown, adjusted_for=names, caveats=(_UNTESTABLE,))
 
-    halves = _halves(samples, design, seed)
-    test = EdgeTest(samples, adjustment, contrast, device)
-    directions = test.tensor(halves.directions)
-    t, maps, by_pair = [], [], torch.zeros((), device=device)
-    for edges in blocks(features.shape[1], len(samples), budget=2**21):
-        residuals = test.standardised(torch.as_tensor(features[:, edges]).to(device, torch.float32))
-        t.append(test.t(residuals).cpu().numpy())
-        maps.append((directions @ residuals).cpu().numpy())
+    test, halves = EdgeTest(samples, adjustment, contrast, device), _halves(samples, design, seed)
+    t, by_pair = np.empty(features.shape[1]), torch.zeros((), device=device)
+    directions, half_maps = test.tensor(halves), np.empty((*halves.shape[:2], len(t)), np.float32)
+    for edges, values in edge_blocks(features, device):
+        residuals = test.standardised(values)
+        t[edges] = test.t(residuals).cpu().numpy()
+        half_maps[..., edges] = (directions @ residuals).cpu().numpy()
         by_pair = by_pair + pair_sums(atlas, residuals, edges)
 
-    scores, pairs = np.concatenate(t).astype(float), by_pair.cpu().numpy().astype(float)
-    versions = {"findings": np.concatenate(maps, axis=1)[:, ~np.isnan(scores)]}
+    networks, maps = None, {"findings": half_maps}
     if atlas.networks:
-        versions["networks"] = halves.directions @ np.nan_to_num(ratio(pairs, pairs.std(axis=0)))
-    stability = {
-        (name, labels): list(own[halves.labels == labels])
-        for name, own in versions.items()
-        for labels in ("real", "shuffled")
+        pairs = by_pair.cpu().numpy().astype(float)
+        networks = _networks(atlas, pairs, samples, adjustment, seed)
+        maps["networks"] = halves @ np.nan_to_num(ratio(pairs, pairs.std(axis=0)))
+    versions = {
+        (name, labels): list(own)
+        for name, both in maps.items()
+        for labels, own in zip(("real", "shuffled"), both, strict=True)
     }
     return Findings(
-        t=scores,
-        q=_q_values(scores, contrast.freedom),
+        t=t,
+        q=_q_values(t, contrast.freedom),
         adjusted_for=names,
-        networks=_networks(atlas, pairs, samples, adjustment, seed) if atlas.networks else None,
-        stability=stability_table(stability) if len(halves.labels) else None,
+        networks=networks,
+        stability=stability_table(versions) if halves.size else None,
     )
 
 
@@ -92,11 +92,7 @@ class EdgeTest:
     """A contrast's test, for blocks of edges on a device."""
 
     def __init__(
-        self,
-        samples: pd.DataFrame,
-        adjustment: Adjustment,
-        contrast: Contrast,
-        device: str | torch.device,
+        self, samples: pd.DataFrame, adjustment: Adjustment, contrast: Contrast, device: Device
     ) -> None:
         self.device = device
         self.basis, self.scale = self.tensor(adjustment.basis), self.tensor(adjustment.scale)
@@ -166,25 +162,18 @@ def _networks(
     return table.sort_values("z", key=abs, ascending=False, kind="stable", ignore_index=True)
 
 
-class Halves(NamedTuple):
-    """(versions, samples) contrasts, of which neighbours are one split's two halves."""
+def _halves(samples: pd.DataFrame, design: Array, seed: int) -> Array:
+    """(real and shuffled, halves, samples) adjusted labels; neighbours are one split's halves.
 
-    directions: Array
-    labels: Array
-
-
-def _halves(samples: pd.DataFrame, design: Array, seed: int) -> Halves:
-    """Each half is adjusted on its own, and a split with a half that has no contrast is dropped."""
-    real, versions = samples["label"].to_numpy(), []
-    for split in range(1, SPLITS + 1):
-        parts = deal(samples, real, 2, derive_seed(seed, 1, split))
+    Each half is adjusted on its own, and a split is dropped if that leaves nothing of its labels.
+    """
+    real, halves = samples["label"].to_numpy(), np.zeros((2, SPLITS, 2, len(samples)))
+    for split in range(SPLITS):
+        parts = deal(samples, real, 2, derive_seed(seed, 1, split + 1))
         labels = np.vstack([real, shuffles(samples, parts, derive_seed(seed, 3, split), 1)])
-        directions = np.zeros((2, 2, len(samples)))
         for half in np.unique(parts):
             rows = parts == half
             adjustment = Adjustment(samples[rows], design[rows])
-            directions[:, half, rows] = adjustment.residuals(labels[:, rows])
-        if (directions**2).sum(axis=2).min() > 1e-6:
-            versions.append(directions)
-    kinds = np.tile(["real", "real", "shuffled", "shuffled"], len(versions))
-    return Halves(np.reshape(versions, (-1, len(samples))), kinds)
+            halves[:, split, half, rows] = adjustment.residuals(labels[:, rows])
+    usable = (halves**2).sum(axis=3).min(axis=(0, 2)) > 1e-6
+    return halves[:, usable].reshape(2, -1, len(samples))

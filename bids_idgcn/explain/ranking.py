@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+import torch
 
 from bids_idgcn.core.records import Array, Atlas
 from bids_idgcn.evaluation.permutations import p_values
@@ -30,8 +31,8 @@ def edge_table(
 
     ``null_maxima`` holds each permutation's peak, and ``tested`` the real map on the same folds.
     """
-    first, second = (np.array(atlas.names)[regions] for regions in atlas.edges)
-    networks = np.array(atlas.networks or [None] * len(atlas))
+    first, second = (np.array(atlas.names, dtype=object)[regions] for regions in atlas.edges)
+    networks = np.array(atlas.networks or [None] * len(atlas), dtype=object)
     importance = np.where(kept_share > 0, importance, np.nan)
     table = pd.DataFrame(
         {
@@ -58,8 +59,9 @@ def edge_table(
 
 
 def _in_top(importance: Array) -> Array:
-    best = np.argsort(-importance, kind="stable")[: math.ceil(TOP_SHARE * len(importance))]
-    return np.isin(np.arange(len(importance)), best) & (importance > 0)
+    top = np.zeros(len(importance), bool)
+    top[np.argsort(-importance, kind="stable")[: math.ceil(TOP_SHARE * len(top))]] = True
+    return top & (importance > 0)
 
 
 def stability_table(maps: Mapping[tuple[str, str], Sequence[Array]]) -> pd.DataFrame:
@@ -72,12 +74,13 @@ def stability_table(maps: Mapping[tuple[str, str], Sequence[Array]]) -> pd.DataF
     return pd.DataFrame(rows, columns=["map", "labels", "r", "r_min", "r_max", "splits"])
 
 
-def strongest(blocks: Iterable[Array]) -> dict[str, Array]:
+def strongest(blocks: Iterable[Array | torch.Tensor]) -> dict[str, Array]:
     """Each sample's largest contributions, from blocks of (samples, edges)."""
     edges, contributions = [], []
-    for block in blocks:
-        edges.append(np.argsort(-np.abs(block), axis=1)[:, :EDGES_IN_EXPLANATION].copy())
-        contributions.append(np.take_along_axis(block, edges[-1], axis=1))
+    for block in map(torch.as_tensor, blocks):
+        largest = block.abs().topk(min(EDGES_IN_EXPLANATION, block.shape[1])).indices
+        edges.append(largest.cpu().numpy())
+        contributions.append(block.gather(1, largest).cpu().numpy())
     return {"edges": np.concatenate(edges), "contributions": np.concatenate(contributions)}
 
 
