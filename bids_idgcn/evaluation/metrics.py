@@ -26,7 +26,7 @@ MOTION_BANDS = {"up to 0.1 mm": 0.1, "0.1 to 0.2 mm": HIGH_MOTION, "over 0.2 mm"
 Row = dict[str, Any]
 
 
-class Estimate(NamedTuple):
+class Interval(NamedTuple):
     value: float
     ci_low: float = np.nan
     ci_high: float = np.nan
@@ -104,16 +104,16 @@ def differences_table(metrics: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def corrected_mean(by_fold: pd.Series, folds: float) -> Estimate:
+def corrected_mean(by_fold: pd.Series, folds: float) -> Interval:
     """The mean over folds, with Nadeau and Bengio's t, which allows for shared training data."""
     values = by_fold.dropna()
     mean, freedom = values.mean(), len(values) - 1
     if freedom < 1:
-        return Estimate(mean)
+        return Interval(mean)
     error = np.sqrt(values.var() * (1 / len(values) + 1 / (folds - 1)))
     margin = stdtrit(freedom, 0.975) * error
     p = 2 * stdtr(freedom, -abs(mean) / error) if error else float(mean == 0)
-    return Estimate(mean, max(mean - margin, -1), min(mean + margin, 1), p)
+    return Interval(mean, max(mean - margin, -1), min(mean + margin, 1), p)
 
 
 def _resampled_weights(samples: pd.DataFrame, seed: int) -> Array:
@@ -196,7 +196,7 @@ class Scorer:
             folds = predictions.groupby("repeat")["fold"].nunique().mean()
             where = {"scope": "fold-mean", "n": self._people(scored.row)}
             for metric, values in pd.DataFrame(rows).groupby("metric", sort=False)["value"]:
-                bounded = Estimate(*np.clip(corrected_mean(values, folds), 0, 1))
+                bounded = Interval(*np.clip(corrected_mean(values, folds), 0, 1))
                 yield where | {"metric": metric} | bounded._asdict()
         yield from rows
 
@@ -216,9 +216,9 @@ def _estimates(repeats: Iterable[dict[str, Array]], **where: Any) -> Iterator[Ro
         yield where | {"metric": metric} | _bootstrapped(values, metric)._asdict()
 
 
-def _bootstrapped(values: Array, metric: str) -> Estimate:
+def _bootstrapped(values: Array, metric: str) -> Interval:
     draws = values[1:][~np.isnan(values[1:])]
     # Resampling only ever adds to the calibration error, so its percentiles would mislead.
     if np.isnan(values[0]) or metric == "calibration_error" or not len(draws):
-        return Estimate(values[0])
-    return Estimate(values[0], *np.quantile(draws, [0.025, 0.975]))
+        return Interval(values[0])
+    return Interval(values[0], *np.quantile(draws, [0.025, 0.975]))

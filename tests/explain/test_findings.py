@@ -10,7 +10,7 @@ from scipy.special import expit
 from bids_idgcn.explain import findings
 from bids_idgcn.explain.contrasts import Adjustment, confound_design, group_contrast
 from bids_idgcn.explain.findings import EdgeTest, find_differences
-from bids_idgcn.explain.networks import pair_names, sum_by_pair, terms_table
+from bids_idgcn.explain.network_pairs import pair_names, sum_by_pair, terms_table
 from tests.cohorts import make_atlas, make_samples
 
 PLAIN = make_atlas(24)
