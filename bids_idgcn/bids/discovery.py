@@ -132,7 +132,7 @@ def every_version(person: Visit) -> Iterable[RunFile]:
                 raise DatasetError(
                     f"{file.path} lies in the folder of another participant. Move or rename it."
                 )
-            folders = file.folder.parts[-3:]
+            folders = file.folder.parts[len(person.dataset.root.parts) :]
             session = next((name for name in folders if name.startswith("ses-")), None)
             if "ses" in file.entities:
                 session = f"ses-{file.entities['ses']}"

@@ -154,8 +154,10 @@ def functional_folders(participant: Path) -> Iterator[list[File]]:
     if not participant.exists():
         visits = sorted(participant.parent.glob(f"{participant.name}_ses-*"))
     for func in (visit / "func" for visit in visits):
-        tasks = [name for name in names_in(func) if re.fullmatch(r"task-[^_.]+", name)]
-        yield from filter(None, (files_in(func / name) for name in ["", *tasks]))
+        names = names_in(func)
+        files = [file for name in names if (file := parse(func, name))]
+        tasks = (files_in(func / name) for name in names if name.startswith("task-"))
+        yield from filter(None, [files, *tasks])
 
 
 def read_text(path: Path) -> str:

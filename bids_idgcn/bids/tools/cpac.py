@@ -59,13 +59,14 @@ def _denoising(run: RunFile, metadata: Metadata) -> Metadata:
     configured = corrections.get("2-nuisance_regression", {}).get("Regressors") or ()
     # File names have a fork's name without its punctuation.
     forks = _FORKS | {re.sub(r"[\W_]", "", entry["Name"]): entry for entry in configured}
-    band = forks.get(fork, {}).get("Bandpass") or {}
+    band, censoring = (forks.get(fork, {}).get(step) or {} for step in ("Bandpass", "Censor"))
     return {
         "DenoisingStrategy": fork,
         "NuisanceRegression": True,
         "GlobalSignalRegression": bool(forks[fork].get("GlobalSignal")) if fork in forks else None,
         "HighPass": band.get("bottom_frequency"),
         "LowPass": band.get("top_frequency"),
+        "VolumesRemoved": censoring.get("method") == "Kill",
     }
 
 

@@ -72,11 +72,12 @@ def _regressors(design: Path) -> Metadata:
 
 def _parameters(parameters: str | Metadata) -> Metadata:
     """``NuisanceParameters`` is the name of a configuration, or all of it."""
+    has_global: bool | None
     if isinstance(parameters, dict):
         name = parameters.get("name")
         has_global = "global_signal" in json.dumps(parameters.get("confounds", parameters))
     else:
-        name, has_global = parameters, _HAS_GLOBAL_SIGNAL.get(parameters)  # type: ignore[assignment]
+        name, has_global = parameters, _HAS_GLOBAL_SIGNAL.get(parameters)
     return {
         "DenoisingStrategy": name,
         "NuisanceRegression": name != "none",

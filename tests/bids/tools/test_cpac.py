@@ -105,6 +105,13 @@ def test_the_configuration_in_the_sidecar_tells_what_a_fork_did(study, fork, ent
     assert study.plan().sources[0].history.processing == expected
 
 
+def test_volumes_that_it_killed_are_known_to_leave_gaps(study):
+    entry = {"Name": "scrubbed", "Censor": {"method": "Kill", "thresholds": []}}
+    config = {"nuisance_corrections": {"2-nuisance_regression": {"Regressors": [entry]}}}
+    add_fork(study, "scrubbed", CpacConfig=config)
+    assert study.plan().sources[0].history.gaps
+
+
 def test_a_damaged_configuration_fails_its_run_alone(study):
     add_fork(study, CpacConfig="see the log")
     assert "not as C-PAC writes them" in study.failure()
