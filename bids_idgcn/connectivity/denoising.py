@@ -12,6 +12,10 @@ from bids_idgcn.core.errors import DataError
 from bids_idgcn.core.records import Array
 
 MIN_SEGMENT = 5  # volumes between two censored ones that are worth keeping, as in nilearn
+# In robust SDs. ABIDE's worst volumes reach 4.4 and 38.
+SPIKE_IN_MOST_REGIONS = 10
+SPIKE_IN_ONE_REGION = 50
+_SD_PER_MAD = 1.4826
 _DEFAULT_PADDING = 33  # volumes that scipy adds at each end for nilearn's band-pass
 
 
@@ -25,6 +29,23 @@ def without_constants(series: Array) -> Array:
     """Mark the regions that never change as uncovered."""
     kept = series[usable(series)[0]]
     return np.where(np.ptp(kept, axis=0) > 0, series, np.nan) if len(kept) > 1 else series
+
+
+def without_spikes(series: Array) -> Array:
+    """Censor the volumes that are no brain signal, however little the head moved.
+
+    In those, most regions are over 10 robust SDs from their medians, or one is over 50.
+    """
+    kept, covered = usable(series)
+    if not kept.any():
+        return series
+    values = series[np.ix_(kept, covered)]
+    distance = np.abs(values - np.median(values, axis=0))
+    spread = _SD_PER_MAD * np.median(distance, axis=0)
+    distance = distance[:, spread > 0] / spread[spread > 0]
+    most = (distance > SPIKE_IN_MOST_REGIONS).sum(axis=1) > distance.shape[1] / 2
+    kept[kept] = ~(most | (distance > SPIKE_IN_ONE_REGION).any(axis=1))
+    return np.where(kept[:, np.newaxis], series, np.nan)
 
 
 def high_motion(displacement: Array, limit: float) -> Array:

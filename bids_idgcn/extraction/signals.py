@@ -7,7 +7,13 @@ import numpy as np
 
 from bids_idgcn.bids.history import repetition_time
 from bids_idgcn.bids.sources import Source
-from bids_idgcn.connectivity.denoising import cosine_drifts, high_motion, usable, without_constants
+from bids_idgcn.connectivity.denoising import (
+    cosine_drifts,
+    high_motion,
+    usable,
+    without_constants,
+    without_spikes,
+)
 from bids_idgcn.connectivity.recipe import ExtractionRecipe
 from bids_idgcn.core.errors import DataError
 from bids_idgcn.core.records import Array
@@ -54,7 +60,8 @@ def _screened(signals: Signals, source: Source) -> Signals:
             f"{source.file.path}: no region has a signal; each is constant, NaN, or outside the "
             "mask or the field of view."
         )
-    return replace(signals, series=series)
+    series = without_spikes(series)
+    return replace(signals, series=series, kept=usable(series)[0])
 
 
 def _from_image(

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from bids_idgcn.connectivity.denoising import without_spikes
 from bids_idgcn.core.errors import DataError, UsageError
 from bids_idgcn.core.records import Processing
 from tests.studies import LABELS, NAMES, Study, save, series_table
@@ -62,6 +63,34 @@ def test_series_are_never_regressed(study):
     study.add_series()
     with pytest.raises(UsageError, match="denoised twice"):
         study.plan(denoise_strategy="simple+gsr")
+
+
+@pytest.mark.parametrize(
+    ("volumes", "regions", "size"),
+    [
+        ([40], range(4), 200),
+        ([0, 41, 119], range(4), -15),
+        ([40], [2], 200),
+        (range(20), range(3), 1e6),
+    ],
+)
+def test_a_spike_is_censored_and_moves_no_correlation(study, volumes, regions, size):
+    table = series_table()
+    table.iloc[list(volumes), list(regions)] += size
+    study.add_series(table=table)
+    assert np.flatnonzero(np.isnan(study.series()[:, 0])).tolist() == list(volumes)
+    assert study.stored("quality.json")["CensoredVolumes"] == len(volumes)
+    matrix = study.stored("pearsoncorrelation_desc-denoised_relmat.tsv").iloc[:, 1:]
+    np.testing.assert_allclose(matrix, series_table().drop(volumes).corr(), atol=1e-6)
+
+
+def test_no_volume_of_abide_is_taken_for_a_spike(real_data):
+    runs = 0
+    for path in (real_data / "abide").glob("series*/*.npz"):
+        for series in (array for array in np.load(path).values() if array.ndim == 2):
+            assert not np.isnan(without_spikes(series.astype("float32"))).any()
+            runs += 1
+    assert runs == 867 + 867 + 338
 
 
 def test_a_volume_of_zeros_is_censored(study):

@@ -241,6 +241,16 @@ def test_spikes_in_censored_volumes_have_no_effect(study, spikes, band):
         np.testing.assert_array_equal(clean, spiked)
 
 
+@pytest.mark.parametrize("band", [{}, {"high_pass": 0.01, "low_pass": 0.1}])
+def test_a_spike_without_motion_is_censored_before_denoising(study, band):
+    data = bold_data(200)
+    study.add(data=data, confounds=confounds_table(200, spikes=[80]))
+    expected = study.series(fd_thresh=0.5, **band)
+    data[..., 80] += 1500
+    study.add(data=data, confounds=confounds_table(200))
+    np.testing.assert_array_equal(study.series(**band), expected)
+
+
 def test_dummy_scans_come_from_the_confounds_or_the_option(study):
     table = confounds_table()
     table[["non_steady_state_outlier00", "non_steady_state_outlier01"]] = np.eye(120, 2)
