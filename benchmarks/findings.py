@@ -41,7 +41,7 @@ def small(features: Array, samples: pd.DataFrame) -> Iterator[Study]:
 
 
 def by_motion(features: Array, samples: pd.DataFrame) -> Iterator[Study]:
-    """Labels drawn from motion alone, which tells them with an AUC of about 0.9."""
+    """Labels drawn from motion alone, with some noise."""
     motion = samples["mean_fd"].rank(pct=True).fillna(0.5).to_numpy()
     for seed in range(SHUFFLES):
         luck = np.random.default_rng(seed).normal(0, 0.22, len(samples))

@@ -11,7 +11,11 @@ from scipy.stats import chi2_contingency, norm
 from bids_idgcn.connectivity.edges import ratio
 from bids_idgcn.core.records import Array
 from bids_idgcn.core.results import CONFOUND_NAMES, MAIN, Confounding
-from bids_idgcn.evaluation.confounds_reference import known_confounds, varying_confounds
+from bids_idgcn.evaluation.confounds_reference import (
+    known_confounds,
+    may_be_codes,
+    varying_confounds,
+)
 from bids_idgcn.evaluation.scores import ordered_pairs
 from bids_idgcn.models.dealing import person_weights
 
@@ -56,14 +60,12 @@ def assess_confounding(
 
 def _association(values: pd.Series, label: Array, weights: Array) -> Association:
     """Numbers are tried in their order, and in bands so that a relation of any shape shows."""
-    if not is_numeric_dtype(values) or values.nunique() <= 2:
-        return _by_level(values, label, weights)
     bands = np.clip(weights.sum() // _PEOPLE_IN_BAND, 2, _MOST_BANDS)
-    both = (
-        _by_level(np.ceil(values.rank(pct=True) * bands), label, weights),
-        _by_order(values.to_numpy(float), label, weights * values.notna().to_numpy()),
-    )
-    return max(both, key=lambda found: (found.p < ALPHA, found.auc))
+    levels = values if may_be_codes(values) else np.ceil(values.rank(pct=True) * bands)
+    tried = [_by_level(levels, label, weights)]
+    if is_numeric_dtype(values):
+        tried.append(_by_order(values.to_numpy(float), label, weights * values.notna().to_numpy()))
+    return max(tried, key=lambda found: (found.p < ALPHA, found.auc))
 
 
 def _by_order(values: Array, label: Array, weights: Array) -> Association:

@@ -10,6 +10,8 @@ from sklearn.linear_model import LogisticRegression
 from bids_idgcn.core.records import Array
 from bids_idgcn.core.results import CONFOUND_NAMES
 
+_MOST_CODES = 10
+
 
 def known_confounds(samples: pd.DataFrame, covariates: Sequence[str] = ()) -> list[str]:
     """The confounds and covariates for which somebody has a value."""
@@ -23,10 +25,18 @@ def varying_confounds(samples: pd.DataFrame, covariates: Sequence[str] = ()) -> 
     return [name for name in known if samples[name].nunique(dropna=False) > 1]
 
 
+def may_be_codes(values: pd.Series) -> bool:
+    """Text, or a few whole numbers, such as scanners 1, 2 and 3."""
+    if not is_numeric_dtype(values):
+        return True
+    distinct = values.dropna().unique().astype(float)
+    return len(distinct) <= _MOST_CODES and not (distinct % 1).any()
+
+
 def encode(samples: pd.DataFrame, training: pd.DataFrame, names: Sequence[str]) -> Array:
     """A constant and the named columns as numbers, on the scales and levels of ``training``.
 
-    Numbers are standardised, anything else is one-hot, and a column says who has no value.
+    Numbers are standardised, codes are one-hot, and a column says who has no value.
     """
     columns = [np.ones(len(samples))]
     for name in names:
@@ -34,7 +44,7 @@ def encode(samples: pd.DataFrame, training: pd.DataFrame, names: Sequence[str]) 
         if is_numeric_dtype(seen):
             spread = seen.astype(float).std(ddof=0) or 1
             columns.append(np.nan_to_num((values.to_numpy(float) - seen.mean()) / spread))
-        else:
+        if may_be_codes(seen):
             levels = pd.Index(sorted(seen.dropna().unique(), key=str))
             columns.append(levels.get_indexer(values)[:, None] == np.arange(len(levels)))
         if seen.isna().any():

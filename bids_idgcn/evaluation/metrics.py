@@ -205,7 +205,7 @@ class Scorer:
         return _estimates(repeats, n=self._people(part.row), **where)
 
     def _people(self, rows: Array) -> int:
-        return np.count_nonzero(np.bincount(self.person[rows].ravel()))
+        return int(np.count_nonzero(np.bincount(self.person[rows].ravel())))
 
 
 def _estimates(repeats: Iterable[dict[str, Array]], **where: Any) -> Iterator[Row]:

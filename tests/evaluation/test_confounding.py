@@ -35,6 +35,13 @@ def test_a_variable_that_is_the_diagnosis_is_named_and_learned(column, control, 
     assert roc_auc_score(samples["label"][10:], predict(samples[10:])) == 1
 
 
+def test_codes_that_are_numbers_need_no_order():
+    samples = make_samples(24, sites=1).assign(room=[1, 2, 3, 2] * 6)
+    assert assess_confounding(samples, None, ["room"]).telling == ("room",)
+    predict = fit_confounds(samples, samples["label"], np.ones(24), ["room"])
+    assert roc_auc_score(samples["label"], predict(samples)) == 1
+
+
 def test_cases_of_middle_age_among_younger_and_older_controls_are_confounded():
     age = np.linspace(6, 60, 90)
     samples = make_samples(90, labels=abs(age - 33) < 12).assign(age=age)
