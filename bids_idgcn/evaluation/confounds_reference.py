@@ -30,7 +30,8 @@ def may_be_codes(values: pd.Series) -> bool:
     if not is_numeric_dtype(values):
         return True
     distinct = values.dropna().unique().astype(float)
-    return len(distinct) <= _MOST_CODES and not (distinct % 1).any()
+    few = len(distinct) <= _MOST_CODES and not (distinct % 1).any()
+    return few and values.name not in ("age", "usable_seconds")
 
 
 def encode(samples: pd.DataFrame, training: pd.DataFrame, names: Sequence[str]) -> Array:

@@ -80,7 +80,7 @@ def test_studies_without_a_group_difference_seldom_have_a_finding(null, monkeypa
 
 def test_t_is_that_of_a_regression_with_leverage_corrected_errors():
     samples, features = study(50)
-    samples = samples.drop(columns=["age", "mean_fd"]).assign(iq=np.arange(50.0) % 7)
+    samples = samples.drop(columns=["age", "mean_fd"]).assign(iq=np.arange(50.0) % 17)
     design = pd.get_dummies(samples[["label", "site", "sex", "iq"]]).to_numpy(float)
     solver = np.linalg.pinv(design)
     residuals, leverage = features - design @ solver @ features, np.diag(design @ solver)
