@@ -9,6 +9,7 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 
+from bids_idgcn.core.records import ModelNeeds
 from bids_idgcn.core.settings import Settings
 from bids_idgcn.extraction.numbers import read_numbers
 from bids_idgcn.workflows.participant import extract, plan_extraction
@@ -134,7 +135,7 @@ class Study:
         return Settings.from_options(self.root, self.out, level, **options)
 
     def plan(self, level="participant", like=None, **options):
-        return plan_extraction(self.settings(level, **options), like)
+        return plan_extraction(self.settings(level, **options), like and ModelNeeds((), (like,)))
 
     def extract(self, **options):
         self.last_plan = self.plan(**options)

@@ -43,6 +43,25 @@ class Band(NamedTuple):
     high_pass: float | None = None
     low_pass: float | None = None
 
+    def __str__(self) -> str:
+        if self.high_pass and self.low_pass:
+            return f"{self.high_pass:g} to {self.low_pass:g} Hz"
+        if self.high_pass:
+            return f"above {self.high_pass:g} Hz"
+        return f"up to {self.low_pass:g} Hz" if self.low_pass else "unfiltered"
+
+    @property
+    def label(self) -> str:
+        sides = zip(("Hp", "Lp"), self, strict=True)
+        return "".join(key + in_label(value) for key, value in sides if value is not None)
+
+    @classmethod
+    def parse(cls, text: str) -> "Band":
+        """The band that ``text`` starts with."""
+        found = re.match(r"(?:above |up )?([\d.e-]+)? ?(?:to ([\d.e-]+))?", text)
+        assert found is not None
+        return cls(*(float(side) if side else None for side in found.groups()))
+
 
 @dataclass(frozen=True, kw_only=True)
 class ExtractionRecipe:
@@ -55,8 +74,8 @@ class ExtractionRecipe:
     low_pass: float | None = None
     min_coverage: float = 0.5
     min_time: float = 120.0
-    max_mean_fd: float | None = None
     window: float = 60.0
+    repetition_time: float | None = None
     censors_like_model: bool = False  # Such an fd_thresh passes over runs of unknown motion.
 
     def __post_init__(self) -> None:
@@ -146,14 +165,9 @@ class ExtractionRecipe:
         """A name after the denoising and the band, such as ``simpleGsrHp0p01Lp0p1``."""
         name = self.denoise_strategy.replace("+gsr", "Gsr").replace(".", "")
         cosines_suffice = not denoised and self.uses_cosines and self.high_pass == COSINE_HIGH_PASS
-        figures = {
-            "Fd": self.fd_thresh,
-            "Hp": None if cosines_suffice else self.high_pass,
-            "Lp": self.low_pass,
-        }
-        return ("denoised" if denoised else name) + "".join(
-            key + in_label(value) for key, value in figures.items() if value is not None
-        )
+        censoring = "" if self.fd_thresh is None else f"Fd{in_label(self.fd_thresh)}"
+        band = Band(None if cosines_suffice else self.high_pass, self.low_pass)
+        return f"{'denoised' if denoised else name}{censoring}{band.label}"
 
     def changes(self, other: "ExtractionRecipe") -> str:
         """How ``other`` departs from these options, in words."""
@@ -161,14 +175,6 @@ class ExtractionRecipe:
             f"{flag(name)} was {_spell(value)} and is now {_spell(getattr(other, name))}"
             for name, value in vars(self).items()
             if value != getattr(other, name) and name != "censors_like_model"
-        )
-
-    def censoring(self) -> str:
-        """The options that decided what was left out of a run, where they are not the defaults."""
-        return "".join(
-            f" {flag(name)} {getattr(self, name):g}"
-            for name in ("fd_thresh", "dummy_scans", "min_coverage")
-            if getattr(self, name) != getattr(ExtractionRecipe, name)
         )
 
     def _unfiltered_band(self, before: Processing) -> Band:

@@ -16,7 +16,8 @@ class Atlas:
     """Regions in ascending order of label value.
 
     ``centroids`` is (regions, 3), in mm, and NaN for an atlas without coordinates. ``networks`` and
-    ``lobes`` name one for each region, or are empty.
+    ``lobes`` name one for each region, or are empty. ``file`` is what ``--atlas`` named, unless
+    the atlas is packaged.
     """
 
     name: str
@@ -25,6 +26,7 @@ class Atlas:
     centroids: Array
     networks: tuple[str, ...] = ()
     lobes: tuple[str, ...] = ()
+    file: Path | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -83,12 +85,24 @@ class Processing:
     fd_thresh: float | None = None
 
 
+class ModelNeeds(NamedTuple):
+    """The input that a model can read.
+
+    ``atlases`` are packaged names or files; none if the model does not carry its atlas. Raw images
+    are brought to the first of the ``states``, and what fits any of them is left as it is.
+    """
+
+    atlases: tuple[str | Path, ...]
+    states: tuple[Processing, ...]
+
+
 @dataclass(frozen=True)
 class Run:
-    """The outcome of extracting one run.
+    """The outcome of extracting one run in one atlas.
 
     ``exclusion`` says why the run is not used, and ``failed`` tells an error from poor quality.
-    ``denoising`` names the strategy, here or in an earlier tool.
+    ``coverage`` is the share of the atlas's regions. ``band``, ``strategy`` and ``pipeline`` say in
+    words how the run was prepared, here or in an earlier tool.
     """
 
     visit: Visit
@@ -101,7 +115,12 @@ class Run:
     mean_fd: float | None = None
     exclusion: str | None = None
     failed: bool = False
-    denoising: str = ""
+    atlas: str = ""
+    coverage: float | None = None
+    band: str = ""
+    strategy: str = ""
+    pipeline: str = ""
+    regressors: tuple[str, ...] = ()
 
     @property
     def is_due(self) -> bool:

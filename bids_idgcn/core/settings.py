@@ -107,6 +107,14 @@ class SelectionSettings(OptionGroup):
         many=True,
         metavar="NAME=PATH",
     )
+    max_mean_fd: float | None = option(
+        None,
+        "Leave out of this analysis the runs whose mean framewise displacement is above this. "
+        "Default: no limit.",
+        float,
+        minimum=0,
+        metavar="MM",
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -170,13 +178,6 @@ class ExtractionSettings(OptionGroup):
         float,
         minimum=0,
         metavar="SECONDS",
-    )
-    max_mean_fd: float | None = option(
-        None,
-        "Exclude runs whose mean framewise displacement is above this. Default: no limit.",
-        float,
-        minimum=0,
-        metavar="MM",
     )
     window: float | None = option(
         None,
@@ -382,7 +383,7 @@ class RunSettings(OptionGroup):
         metavar="K/N",
     )
     overwrite: bool = option(
-        False, "Replace results that have this label but other settings or participants.", bool
+        False, "Replace results that came from other input, settings or participants.", bool
     )
     skip_bids_validator: bool = option(
         False,

@@ -16,7 +16,7 @@ from bids_idgcn.core.errors import DataError, UsageError
 from bids_idgcn.core.options import bids_label
 from bids_idgcn.core.records import Dataset
 from bids_idgcn.core.settings import Settings
-from bids_idgcn.extraction.atlas import AtlasSource, load_atlas
+from bids_idgcn.extraction.atlas import AtlasSource
 from bids_idgcn.extraction.atlas_files import write_atlas
 from bids_idgcn.extraction.treatment import same_effect
 
@@ -27,6 +27,7 @@ _IGNORED = (
     "/index.html",
     "figures",
     "*_extraction.json",
+    "*_edges.npy",
     "*_quality.*",
     "*_relmat.*",
     "*_timeseries.*",
@@ -40,6 +41,8 @@ class Extraction:
 
     ``atlas_file`` is a custom atlas's copy in the output folder. ``variant`` holds the entities
     (space, fork ...) of the versions that were read, so that a later call takes the same ones.
+    ``atlases`` are those that were asked for together, and none if only a model or a common band
+    called for this extraction.
     """
 
     label: str
@@ -48,25 +51,25 @@ class Extraction:
     atlas_digest: str
     atlas_file: str | None = None
     variant: dict[str, str] = field(default_factory=dict)
+    atlases: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         return f"{self.label} (atlas {self.atlas_name})"
 
-    def stored_atlas(self, output_dir: Path) -> AtlasSource:
-        return load_atlas(output_dir / self.atlas_file if self.atlas_file else self.atlas_name)
-
     def among(self, stored: list[Self], sources: Sequence[Source], settings: Settings) -> Self:
         """Refuse a label that stands for other settings. One that does the same keeps its own."""
         for earlier in (item for item in stored if item.atlas_name == self.atlas_name):
-            same_label = earlier.label == self.label
+            # Runs that needed a repetition time and had none have no results yet.
+            seconds = earlier.recipe.repetition_time or self.recipe.repetition_time
+            recipe = replace(earlier.recipe, repetition_time=seconds)
             if earlier.atlas_digest != self.atlas_digest:  # All labels share the atlas's copy.
                 change, remedy = "the atlas has other voxels or names", "a new atlas name"
-            elif not same_label:
+            elif earlier.label != self.label:
                 continue
-            elif same_effect(earlier.recipe, self.recipe, sources):
-                return replace(self, recipe=earlier.recipe)
+            elif same_effect(recipe, self.recipe, sources):
+                return replace(self, recipe=recipe, atlases=earlier.atlases or self.atlases)
             else:
-                change, remedy = earlier.recipe.changes(self.recipe), "a new --extraction-label"
+                change, remedy = recipe.changes(self.recipe), "a new --extraction-label"
             if not settings.running.overwrite:
                 raise UsageError(
                     f"The extraction {earlier} in {settings.output_dir} has other settings: "
@@ -80,6 +83,7 @@ def stored_extractions(output_dir: Path) -> list[Extraction]:
     for path in sorted(output_dir.glob("atlas-*_desc-*_extraction.json")):
         content = read_json(path)
         try:
+            content["Settings"].pop("max_mean_fd", None)  # That limit belongs to one analysis.
             extractions.append(
                 Extraction(
                     bids_label(content["Label"]),
@@ -88,9 +92,10 @@ def stored_extractions(output_dir: Path) -> list[Extraction]:
                     content["AtlasDigest"],
                     content["AtlasFile"],
                     content["InputEntities"],
+                    tuple(content.get("Atlases", [content["Atlas"]])),
                 )
             )
-        except (KeyError, TypeError, ValueError) as error:
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise DataError(
                 f"{path} is damaged or comes from a newer version ({error}). Delete it, and run "
                 "the participant level again."
@@ -116,6 +121,7 @@ def write_dataset_files(
             "AtlasDigest": extraction.atlas_digest,
             "AtlasFile": extraction.atlas_file,
             "InputEntities": extraction.variant,
+            "Atlases": extraction.atlases,
         },
     )
 

@@ -51,7 +51,7 @@ def settings_digest(source: Source, recipe: ExtractionRecipe, atlas_digest: str)
             "Band": [before.high_pass, before.low_pass],
             "RepetitionTime": history.repetition_time,
             "MeanFramewiseDisplacement": history.mean_fd,
-            "RemovedVolumes": history.removed_volumes,
+            "RemovedVolumes": [history.removed_volumes, history.gaps],
             "Regressors": history.regressors,
         }
     )

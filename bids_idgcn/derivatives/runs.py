@@ -1,26 +1,31 @@
 """The files of each run in the output folder.
 
 A run's ``_quality.json`` is removed before its tables are written and is written last, with their
-sizes. So it vouches for them, whenever a job was killed.
+sizes and checksums. So it vouches for them, whenever a job was killed.
 """
 
+import io
 import time
-from collections.abc import Collection, Mapping
+import zlib
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from bids_idgcn.bids.names import read_json
 from bids_idgcn.bids.sources import Source
 from bids_idgcn.connectivity import windows
-from bids_idgcn.core.atomic import write_json, write_text
+from bids_idgcn.connectivity.edges import weighted_observed
+from bids_idgcn.core.atomic import write_bytes, write_json
 from bids_idgcn.core.errors import DataError, OutputError
 from bids_idgcn.core.records import Array, Atlas, Run
 from bids_idgcn.derivatives.extractions import Extraction
 from bids_idgcn.derivatives.fingerprints import input_digest, made_from, settings_digest
-from bids_idgcn.extraction.numbers import NODE, read_upper_triangle, write_numbers
-from bids_idgcn.extraction.treatment import outcome
+from bids_idgcn.extraction.numbers import NODE, write_numbers
+from bids_idgcn.extraction.treatment import planned_run
 
 # Raise it when the same inputs and settings come to give other numbers: runs and folds are redone.
 METHOD_VERSION = 3
@@ -30,6 +35,7 @@ _ENDINGS = {
     "correlation": ("stat-pearsoncorrelation_", "relmat.tsv"),
     "variability": ("stat-variability_", "relmat.tsv"),
     "coverage": ("stat-coverage_", "bold.tsv"),
+    "edges": ("", "edges.npy"),
     "figure": ("", "figure.html"),
     "record": ("", "quality.json"),
 }
@@ -82,16 +88,27 @@ class Derivatives:
         pattern = f"sub-*_atlas-{self.atlas.name}_desc-{self.label}_figure.html"
         return sorted((self.root / participant_id / "figures").glob(pattern))
 
-    def read_edges(self, run: Run) -> tuple[Array, Array]:
-        """Correlation and variability as float32, in the order of ``Atlas.edges``."""
-        paths = [self.path(run, kind) for kind in ("correlation", "variability")]
+    def read_visits(self, visits: Sequence[Sequence[Run]]) -> Array:
+        """The edges of each visit's runs, averaged by usable time: (2, visits, edges)."""
+        edges = np.empty((2, len(visits), len(self.atlas.edges[0])), dtype=np.float32)
+        for row, runs in enumerate(visits):
+            own = [self.read_edges(run) for run in runs]
+            seconds = np.array([run.usable_seconds for run in runs])
+            edges[:, row] = weighted_observed(np.array(own), seconds) if own[1:] else own[0]
+        return edges
+
+    def read_edges(self, run: Run) -> Array:
+        """Correlation and variability, in the order of ``Atlas.edges``: (2, edges) float32."""
         # The record is read last, to vouch for what was read. It is away for a moment while
         # another job writes the same run.
         for _ in range(_READ_ATTEMPTS):
-            correlation, variability = (read_upper_triangle(p, len(self.atlas)) for p in paths)
+            try:
+                edges: Array = np.load(self.path(run, "edges"))
+            except (OSError, ValueError, EOFError):
+                break
             if record := self.record(run):
                 if record.get("Fingerprint") == run.fingerprint:
-                    return correlation, variability
+                    return edges
                 break
             time.sleep(0.1)
         raise OutputError(
@@ -108,17 +125,15 @@ class Derivatives:
 
     def look_up(self, source: Source, extraction: Extraction) -> tuple[Run, bool]:
         """A run with its stored outcome, if current, and whether another input's is stored."""
-        run, atlas = Run(source.visit, source.name), extraction.atlas_digest
+        run = planned_run(source, extraction.recipe, self.atlas.name)
+        atlas = extraction.atlas_digest
         try:
             if source.problem:
                 raise DataError(source.problem)
-            processing = outcome(source, extraction.recipe)
             run = replace(
                 run,
                 input_digest=input_digest(source),
                 settings_digest=settings_digest(source, extraction.recipe, atlas),
-                processing=processing,
-                denoising=processing.strategy or source.history.strategy,
             )
         except DataError as error:
             return replace(run, exclusion=str(error), failed=True), False
@@ -130,18 +145,27 @@ class Derivatives:
         """The stored outcome, if it has ``run``'s fingerprint, this method and whole files."""
         with suppress(KeyError, TypeError, OSError):
             made = record["Fingerprint"], record["MethodVersion"]
-            if made == (run.fingerprint, METHOD_VERSION) and all(
-                self.path(run, kind).stat().st_size == size
-                for kind, size in record["FileSizes"].items()
-            ):
+            if made == (run.fingerprint, METHOD_VERSION) and self._is_whole(run, record):
                 return replace(
                     run,
                     repetition_time=record["RepetitionTime"],
                     usable_seconds=record["UsableSeconds"],
                     mean_fd=record["MeanFramewiseDisplacement"],
+                    coverage=record["CoveredRegions"] / len(self.atlas),
+                    regressors=tuple(record["Regressors"]),
                     exclusion=record["Exclusion"],
                 )
         return None
+
+    def _is_whole(self, run: Run, record: dict[str, Any]) -> bool:
+        """Reading every file would be slow, so only one that is newer than the record is read."""
+        written = self.path(run, "record").stat().st_mtime_ns
+        for kind, size in record["FileSizes"].items():
+            status = (path := self.path(run, kind)).stat()
+            touched = status.st_mtime_ns >= written
+            if status.st_size != size or (touched and _checksum(path) != record["Checksums"][kind]):
+                return False
+        return True
 
     def remove(self, run: Run, but: Collection[str] = ()) -> None:
         """Remove the kinds of file that an earlier call wrote, beginning with the record."""
@@ -162,10 +186,12 @@ class Derivatives:
         details: Mapping[str, object],
     ) -> None:
         """Write each kind of table with its metadata, then the record with its ``details``."""
-        kinds = [*tables, "figure"] if figure else list(tables)
+        files = {"figure": figure.encode()} if figure else {}
+        if "correlation" in tables:
+            files["edges"] = self._packed(tables["correlation"][0], tables["variability"][0])
         # Files that will be replaced stay meanwhile: a job that did the same run may be reading.
-        self.remove(run, but=kinds)
-        sizes = {}
+        self.remove(run, but=[*tables, *files])
+        sizes = {kind: len(content) for kind, content in files.items()}
         for kind, (values, metadata) in tables.items():
             description, fixed = _TABLES[kind]
             matrix = "StorageFormat" in fixed
@@ -177,8 +203,8 @@ class Derivatives:
             # The sidecar comes first, so that no reader meets a table without it.
             write_json(path.with_suffix(".json"), {**fixed, **metadata, **columns})
             sizes[kind] = write_numbers(path, self.atlas.names, values, nodes=matrix)
-        if figure:
-            sizes["figure"] = write_text(self.path(run, "figure"), figure)
+        for kind, content in files.items():
+            write_bytes(self.path(run, kind), content)
         assert run.processing is not None
         write_json(
             self.path(run, "record"),
@@ -187,6 +213,7 @@ class Derivatives:
                 "RepetitionTime": run.repetition_time,
                 "UsableSeconds": run.usable_seconds,
                 "MeanFramewiseDisplacement": run.mean_fd,
+                "Regressors": run.regressors,
                 **details,
                 "Processing": asdict(run.processing),
                 "Origin": f"{run.visit.source_id} of {run.visit.dataset.title or 'a dataset'}",
@@ -195,5 +222,17 @@ class Derivatives:
                 "Fingerprint": run.fingerprint,
                 "MethodVersion": METHOD_VERSION,
                 "FileSizes": sizes,
+                "Checksums": {kind: _checksum(self.path(run, kind)) for kind in sizes},
             },
         )
+
+    def _packed(self, *matrices: Array) -> bytes:
+        """Edges with the seven digits that their tables have, in a form that needs no parsing."""
+        edges = np.array([matrix[self.atlas.edges] for matrix in matrices], dtype=float)
+        scale = 10 ** (6 - np.floor(np.log10(np.maximum(np.abs(edges), 1e-30))))
+        np.save(buffer := io.BytesIO(), (np.rint(edges * scale) / scale).astype(np.float32))
+        return buffer.getvalue()
+
+
+def _checksum(path: Path) -> int:
+    return zlib.crc32(path.read_bytes())

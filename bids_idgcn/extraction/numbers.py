@@ -54,14 +54,3 @@ def write_numbers(path: Path, names: Sequence[str], values: Array, *, nodes: boo
         header = f"{NODE}\t{header}"
         rows = [f"{name}\t{row}" for name, row in zip(names, rows, strict=True)]
     return write_text(path, "\n".join([header, *rows, ""]))
-
-
-def read_upper_triangle(path: Path, regions: int) -> Array:
-    """The float32 edges of a matrix that `write_numbers` wrote, row by row."""
-    rows = read_text(path).split("\n")[1:regions]
-    try:
-        upper = "\t".join(row.split("\t", skipped)[skipped] for skipped, row in enumerate(rows, 2))
-        edges = np.loadtxt([upper.replace(MISSING, "nan")], np.float32, delimiter="\t")
-        return edges.reshape(regions * (regions - 1) // 2)
-    except (IndexError, ValueError) as error:
-        raise DataError(f"{path} is damaged. Delete it, and it will be made again.") from error

@@ -9,7 +9,7 @@ from bids_idgcn.bids.sources import Source
 from bids_idgcn.connectivity.denoising import below_nyquist, degrees_of_freedom, denoise, usable
 from bids_idgcn.connectivity.recipe import Band, ExtractionRecipe
 from bids_idgcn.connectivity.run_quality import Quality
-from bids_idgcn.core.records import Array, Processing
+from bids_idgcn.core.records import Array, Processing, Run
 from bids_idgcn.extraction.signals import Signals
 
 
@@ -27,6 +27,23 @@ def outcome(source: Source, recipe: ExtractionRecipe) -> Processing:
     return recipe_for(source, recipe).outcome(source.history.processing)
 
 
+def planned_run(source: Source, recipe: ExtractionRecipe, atlas: str) -> Run:
+    """What is known of a run before its data is read."""
+    before, after = source.history.processing, outcome(source, recipe)
+    arrived, band = (Band(state.high_pass, state.low_pass) for state in (before, after))
+    # Another tool's filter is not ours, so a band also says how the run arrived.
+    earlier = "" if not any(arrived) else " on arrival" if arrived == band else f", from {arrived}"
+    return Run(
+        source.visit,
+        source.name,
+        processing=after,
+        atlas=atlas,
+        band=f"{band}{earlier}",
+        strategy=after.strategy or source.history.strategy,
+        pipeline=source.history.pipeline,
+    )
+
+
 def effect(source: Source, recipe: ExtractionRecipe) -> dict[str, object]:
     """The settings in normal form: recipes that do the same to a run give the same answer."""
     own = recipe_for(source, recipe)
@@ -38,7 +55,7 @@ def effect(source: Source, recipe: ExtractionRecipe) -> dict[str, object]:
         "Filter": own.filter(source.history.processing),
         "MinCoverage": own.min_coverage,
         "MinTime": own.min_time,
-        "MaxMeanFD": own.max_mean_fd,
+        "RepetitionTime": None if source.history.repetition_time else own.repetition_time,
         "Window": own.window,
     }
 

@@ -25,6 +25,7 @@ from bids_idgcn.models.compatibility import check_atlas, check_site_map, process
 from bids_idgcn.phenotypes.reading import read_families
 from bids_idgcn.workflows import publishing
 from bids_idgcn.workflows.cohort import LoadedStudy, Study
+from bids_idgcn.workflows.participant import model_needs
 
 logger = logging.getLogger(__name__)
 
@@ -38,7 +39,7 @@ def run(settings: Settings) -> None:
     model.set_params(site_map=dict(settings.model.site_map))
     origin = model.origin_
     study = Study.find(
-        settings, need_labels=False, trained=origin.processing, classes=origin.classes
+        settings, need_labels=False, needs=model_needs(source), classes=origin.classes
     )
     check_atlas(model.model_.atlas, study.plan.atlas)
     _check_site_map(model, study)

@@ -1,8 +1,7 @@
 """From a study on disk to a cohort: one sample for each visit, with its phenotypes."""
 
 import logging
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -11,23 +10,21 @@ import numpy as np
 import pandas as pd
 
 from bids_idgcn.bids.discovery import participants
-from bids_idgcn.connectivity.edges import weighted_observed
-from bids_idgcn.connectivity.pooling import differences, one_processing
+from bids_idgcn.connectivity.pooling import describe_visit, differences, one_processing
 from bids_idgcn.core.errors import DataError, NoMatchError, UsageError, listing
-from bids_idgcn.core.records import Classes, Processing, Run, Visit
+from bids_idgcn.core.records import Classes, ModelNeeds, Run, Visit
 from bids_idgcn.core.settings import Settings
-from bids_idgcn.core.workers import cpus, parallel_map, worker_count
+from bids_idgcn.core.workers import cpus
 from bids_idgcn.derivatives.fingerprints import digest
 from bids_idgcn.derivatives.identity import identities
-from bids_idgcn.models.cohort import Cohort
+from bids_idgcn.models.cohort import Cohort, Connectomes
 from bids_idgcn.models.devices import single_threaded
 from bids_idgcn.models.membership import join_duplicates
 from bids_idgcn.phenotypes.reading import Phenotypes, read_phenotypes
-from bids_idgcn.workflows.participant import Plan, extract, plan_extraction
+from bids_idgcn.workflows.participant import extract
+from bids_idgcn.workflows.plan import Plan, in_common_band, plan_extraction, plan_for_reference
 
 logger = logging.getLogger(__name__)
-
-_RUNS_WORTH_A_WORKER = 1000
 
 
 def load_cohort(bids_dir: str | Path, output_dir: str | Path, **options: Any) -> Cohort:
@@ -53,12 +50,16 @@ def visit_name(visit: Visit) -> str:
 
 @dataclass(frozen=True, eq=False)
 class LoadedStudy:
-    """``data`` holds a digest of each selected visit's runs, the excluded ones too."""
+    """``data`` holds a digest of each selected visit's runs, the excluded ones too.
+
+    ``regressors`` names all that were regressed out of any run here.
+    """
 
     cohort: Cohort
     exclusions: pd.DataFrame
     data: dict[str, str]
     caveats: list[str]
+    regressors: tuple[str, ...]
 
     def with_exclusions(self, rows: Sequence[dict[Any, Any]]) -> Self:
         more = _exclusion_table(rows, self.cohort.classes)
@@ -83,10 +84,11 @@ class Study:
         settings: Settings,
         *,
         need_labels: bool,
-        trained: Processing | None = None,
+        needs: ModelNeeds | None = None,
         classes: Classes | None = None,
     ) -> Self:
-        plan = plan_extraction(settings, trained)
+        """``needs`` are those of the model that will be applied, or that training starts from."""
+        plan = plan_extraction(settings, needs)
         everyone = participants(plan.datasets)
         phenotypes = read_phenotypes(
             plan.visits,
@@ -95,7 +97,17 @@ class Study:
             classes=classes,
             need_labels=need_labels,
         )
+        if not hasattr(phenotypes, "visits"):
+            others, nobody = phenotypes.table[[]], pd.DataFrame()
+            vars(phenotypes).update(visits=plan.visits, others=others, left_out=nobody)
+        plan = plan.only(phenotypes.visits)
+        # What a model predicts for one person must not depend on who else is there.
+        plan = plan if settings.model.model else in_common_band(plan)
         return cls(settings, plan, phenotypes, everyone)
+
+    def for_model(self, needs: ModelNeeds) -> Self:
+        """The same visits as a model can read them. Raises if the input cannot give that."""
+        return replace(self, plan=plan_for_reference(self.plan, needs))
 
     @property
     def title(self) -> str:
@@ -103,20 +115,24 @@ class Study:
 
     def load(self) -> LoadedStudy:
         runs = extract(self.plan)
-        by_visit: dict[Visit, list[Run]] = defaultdict(list)
+        by_visit: dict[Visit, list[Run]] = {visit: [] for visit in self.phenotypes.visits}
         for run in runs:
             by_visit[run.visit].append(run)
-        usable = {v: [r for r in by_visit[v] if r.exclusion is None] for v in self.plan.visits}
-        if not any(usable.values()):
-            reasons = listing((f"{run.name}: {run.exclusion}" for run in runs), 3)
-            raise DataError(f"No run is usable. {reasons}")
+        atlases = {part.atlas.name for part in self.plan.by_atlas()}
+        good = {v: [run for run in own if not run.exclusion] for v, own in by_visit.items()}
+        usable = {v: own for v, own in good.items() if {run.atlas for run in own} == atlases}
+        if not usable:
+            reasons = [f"{run.name}: {run.exclusion}" for run in runs if run.exclusion]
+            reason = listing(reasons, 3) or f"No visit has all of {listing(sorted(atlases))}."
+            raise DataError(f"No run is usable. {reason}")
         data = {
             visit_name(visit): digest([(run.fingerprint, not run.exclusion) for run in own])
             for visit, own in by_visit.items()
         }
-        return LoadedStudy(
-            self._cohort(usable), self._exclusions(runs, usable), data, differences(runs)
-        )
+        caveats = differences([run for run in runs if run.atlas == self.plan.atlas.name])
+        regressors = dict.fromkeys(n for own in usable.values() for r in own for n in r.regressors)
+        exclusions = self._exclusions(by_visit, usable)
+        return LoadedStudy(self._cohort(usable), exclusions, data, caveats, tuple(regressors))
 
     def load_for_training(self) -> LoadedStudy:
         """As ``load``, with duplicated scans kept on one side of every split."""
@@ -133,61 +149,49 @@ class Study:
         return replace(loaded, cohort=cohort).with_exclusions(rows)
 
     def _cohort(self, usable: dict[Visit, list[Run]]) -> Cohort:
-        groups = [own for own in usable.values() if own]
-        runs = [run for own in groups for run in own]
-        processing = one_processing(runs)
-        workers = min(worker_count(self.settings.running), 1 + len(runs) // _RUNS_WORTH_A_WORKER)
-        read = parallel_map(
-            self.plan.derivatives.read_edges, runs, workers=workers, description="Reading"
+        processing = one_processing([run for own in usable.values() for run in own])
+        runs = {
+            part: [[run for run in own if run.atlas == part.atlas.name] for own in usable.values()]
+            for part in self.plan.by_atlas()
+        }
+        first, *further = (
+            Connectomes(part.atlas, *part.derivatives.read_visits(own))
+            for part, own in runs.items()
         )
-        matrices = np.empty((2, len(groups), len(self.plan.atlas.edges[0])), dtype=np.float32)
-        quality = []
-        for row, own in enumerate(groups):
-            seconds = np.array([run.usable_seconds for run in own], dtype=float)
-            matrices[:, row] = weighted_observed(np.array([next(read) for _ in own]), seconds)
-            figures = np.array([(run.repetition_time, run.mean_fd) for run in own], dtype=float)
-            quality.append((seconds.sum(), *weighted_observed(figures, seconds)))
-        list(read)  # lets the workers and the progress bar finish
-        samples = self.phenotypes.table[[bool(own) for own in usable.values()]]
-        samples = samples.reset_index(drop=True)
-        seconds, repetition_time, motion = np.transpose(quality)
-        samples = samples.assign(
-            usable_seconds=seconds,
-            repetition_time=repetition_time,
-            mean_fd=np.where(np.isnan(motion), samples["mean_fd"], motion),
-        )
-        synthetic = any(dataset.synthetic for dataset in self.plan.datasets)
-        atlas, classes = self.plan.atlas, self.phenotypes.classes
-        known = np.array(identities([own[0].visit for own in groups]))
-        cohort = Cohort(
-            samples,
-            matrices[0],
-            matrices[1],
-            atlas,
-            classes,
-            processing,
-            synthetic,
-            identities=known,
-        )
-        order = cohort.canonical_order()
-        return cohort if (np.diff(order) > 0).all() else cohort[order]
-
-    def _exclusions(self, runs: Sequence[Run], usable: dict[Visit, list[Run]]) -> pd.DataFrame:
         found = self.phenotypes
-        described = dict(zip(self.plan.visits, found.table.to_dict("records"), strict=True))
-        rows = [
-            described[run.visit]
-            | {"run": run.name, "stage": "failed" if run.failed else "quality"}
-            | {"reason": run.exclusion, "included": bool(usable[run.visit])}
-            for run in runs
-            if run.exclusion is not None
-        ]
-        if found.classes:
-            for visit, row in described.items():
-                if usable[visit] and np.isnan(row["label"]):
-                    listed = visit.participant_id not in found.not_in_table
-                    reason = "No label to score." if listed else "Not in the participants table."
-                    rows.append(row | {"stage": "no-label", "reason": reason, "included": True})
+        rows = [visit in usable for visit in found.visits]
+        table, others = (t[rows].reset_index(drop=True) for t in (found.table, found.others))
+        measured = pd.DataFrame(map(describe_visit, next(iter(runs.values()))))
+        measured["mean_fd"] = measured["mean_fd"].fillna(table["mean_fd"])
+        return Cohort(
+            table.assign(**measured).join(others),
+            first.correlation,
+            first.variability,
+            first.atlas,
+            found.classes,
+            processing,
+            synthetic=any(dataset.synthetic for dataset in self.plan.datasets),
+            further=tuple(further),
+            identities=np.array(identities(list(usable))),
+        )
+
+    def _exclusions(self, runs: dict[Visit, list[Run]], usable: Container[Visit]) -> pd.DataFrame:
+        found, rows = self.phenotypes, []
+        atlases = [part.atlas.name for part in self.plan.by_atlas()]
+        for visit, described in zip(found.visits, found.table.to_dict("records"), strict=True):
+            row = described | {"included": visit in usable}
+            poor = {(run.name, run.exclusion): run.failed for run in runs[visit] if run.exclusion}
+            for (name, reason), failed in poor.items():
+                stage = "failed" if failed else "quality"
+                rows.append(row | {"run": name, "stage": stage, "reason": reason})
+            if absent := [a for a in atlases if all(run.atlas != a for run in runs[visit])]:
+                reason = f"No run gives the atlas {listing(absent)}."
+                rows.append(row | {"stage": "no-data", "reason": reason})
+            if found.classes and row["included"] and np.isnan(row["label"]):
+                listed = visit.participant_id not in found.not_in_table
+                reason = "No label to score." if listed else "Not in the participants table."
+                rows.append(row | {"stage": "no-label", "reason": reason})
+        rows += found.left_out.assign(included=False).to_dict("records")
         if not self.settings.selection.participant_label:
             reason = "In the participants table, but no selected run is on disk."
             rows += [

@@ -1,7 +1,9 @@
 """From one run's inputs to its files. This is what a worker does."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import asdict, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,27 +27,36 @@ logger = logging.getLogger(__name__)
 Tables = dict[str, tuple[Array, dict[str, object]]]
 
 
+class Destination(NamedTuple):
+    """An atlas, and where its results go."""
+
+    atlas: AtlasSource
+    derivatives: Derivatives
+
+
 def extract_run(
-    derivatives: Derivatives, atlas: AtlasSource, recipe: ExtractionRecipe, job: tuple[Source, Run]
-) -> tuple[Run, list[str]]:
-    """Extract a run, and return its outcome and notes. Only a failure to write is raised."""
-    source, run = job
+    destinations: Mapping[str, Destination], recipe: ExtractionRecipe, job: tuple[Source, list[Run]]
+) -> list[tuple[Run, list[str]]]:
+    """Read a run once, and return its outcome and notes in each atlas that is due."""
+    source, runs = job
+    recipe, own = recipe_for(source, recipe), [destinations[run.atlas] for run in runs]
     try:
-        return _extract(derivatives, atlas, recipe_for(source, recipe), source, run)
-    except OutputError:
+        signals = read_signals(source, recipe, [destination.atlas for destination in own])
+        return [_extract(source, recipe, *each) for each in zip(runs, signals, own, strict=True)]
+    except (OutputError, MemoryError):  # These are the machine's faults, and not the run's.
         raise
     except Exception as error:  # One bad run, however it fails, does not stop the others.
-        logger.debug("%s failed", run.name, exc_info=True)
+        logger.debug("%s failed", source.name, exc_info=True)
         reason = str(error) if isinstance(error, DataError) else f"{type(error).__name__}: {error}"
         if source.file.folder.as_posix() not in reason:
             reason = f"{source.file.path}: {reason}"
-        return replace(run, exclusion=reason, failed=True), []
+        return [(replace(run, exclusion=reason, failed=True), []) for run in runs]
 
 
 def _extract(
-    derivatives: Derivatives, atlas: AtlasSource, recipe: ExtractionRecipe, source: Source, run: Run
+    source: Source, recipe: ExtractionRecipe, run: Run, signals: Signals, destination: Destination
 ) -> tuple[Run, list[str]]:
-    (signals,) = read_signals(source, recipe, [atlas])
+    atlas, derivatives = destination
     seconds, before = signals.repetition_time, source.history.processing
     band = below_nyquist(recipe.filter(before), seconds)
     quality = assess(signals, source, recipe.outcome(before))
@@ -54,13 +65,15 @@ def _extract(
         repetition_time=seconds,
         usable_seconds=quality.usable_seconds,
         mean_fd=quality.mean_fd,
+        regressors=tuple(signals.regressors),
+        coverage=quality.covered_regions / quality.regions,
         exclusion=quality.exclusion(recipe),
     )
 
     notes = []
     if band != recipe.filter(before):
         notes.append("the low-pass is at or above the Nyquist frequency, so it was not needed")
-    if source.history.removed_volumes:
+    if source.history.gaps:
         notes.append("an earlier tool cut out volumes at unknown times, so windows may span gaps")
     shared: dict[str, object] = {"Sources": source.uris}
     tables: Tables = {}
@@ -95,6 +108,7 @@ def _series_metadata(signals: Signals, source: Source, run: Run) -> dict[str, ob
         "ConfoundRegressors": list(signals.regressors) or None,
         "MeanFramewiseDisplacement": run.mean_fd,
         "NumberOfVolumesDiscardedByMotionScrubbing": source.history.removed_volumes or None,
+        "VolumesRemoved": source.history.gaps or None,
     }
     return {key: value for key, value in metadata.items() if value is not None}
 

@@ -95,7 +95,7 @@ def test_the_group_level_adopts_a_stored_extraction_and_asks_when_there_are_two(
     first = study.extract(denoise_strategy="simple+gsr", min_coverage=0.3)
     study.extract(low_pass=0.2)
     study.atlas.unlink()
-    with pytest.raises(UsageError, match=r"simpleGsr.*simpleLp0p2.*--extraction-label"):
+    with pytest.raises(UsageError, match=r"label simpleGsr.*label simpleLp0p2"):
         study.plan("group", atlas=None)
     before = modified(study)
     assert study.extract(level="group", atlas=None, extraction_label="simpleGsr") == first
@@ -320,9 +320,9 @@ def test_a_default_models_extraction_is_the_default_one(study, model_first):
     study.out = study.home / "new"
     first, second = (trained.processing, None)[:: 1 if model_first else -1]
     study.extract(like=first)
-    before = snapshot(study.out)
+    before = snapshot(study.out / "sub-01")
     study.extract(like=second)
-    assert snapshot(study.out) == before
+    assert snapshot(study.out / "sub-01") == before
 
 
 @pytest.mark.parametrize("options", [{"window": 40}, {"denoise_strategy": "simple+gsr"}])
