@@ -69,7 +69,7 @@ def _from_image(
 ) -> list[Signals]:
     bold = Bold(source.file.path)
     seconds = repetition_time(
-        source.file, source.history, getattr(recipe, "repetition_time", None), bold.repetition_time
+        source.file, source.history, recipe.repetition_time, bold.repetition_time
     )
     confounds = Confounds(source.confounds, bold.volumes) if source.confounds else None
     displacement = confounds.displacement if confounds else None
@@ -112,7 +112,7 @@ def _from_image(
 
 
 def _from_table(source: Source, recipe: ExtractionRecipe, atlas: AtlasSource) -> Signals:
-    seconds = repetition_time(source.file, source.history, getattr(recipe, "repetition_time", None))
+    seconds = repetition_time(source.file, source.history, recipe.repetition_time)
     series = read_parcel_series(source, atlas.regions)
     if source.outliers:
         series = _with_outliers_censored(series, source)

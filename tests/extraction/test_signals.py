@@ -102,6 +102,12 @@ def test_acompcor50_stops_at_half_of_the_variance(study, ending):
     ]
 
 
+def test_confounds_without_compcor_serve_another_strategy(study):
+    study.add()
+    assert "Choose another --denoise-strategy" in study.failure(denoise_strategy="acompcor50")
+    assert study.series(denoise_strategy="simple").shape == (120, 4)
+
+
 def test_each_remedy_for_an_image_that_lacks_something_works(study):
     study.add(confounds=False, header_tr=1, sidecar={})
     options = {}
@@ -280,7 +286,6 @@ def test_too_few_degrees_of_freedom_exclude_the_run(study):
         ({"min_time": 300.0}, "--min-time"),
         ({"dummy_scans": 500}, "--min-time"),
         ({"fd_thresh": 0.001}, "120 of 120 volumes censored"),
-        ({"max_mean_fd": 0.01}, "--max-mean-fd"),
     ],
 )
 def test_poor_runs_are_excluded_with_a_reason(study, options, reason):

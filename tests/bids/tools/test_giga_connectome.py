@@ -29,6 +29,16 @@ def test_series_are_read_by_position_with_their_atlas(study):
     assert "span gaps" in study.stored("quality.json")["Notes"][0]
 
 
+def test_of_several_atlases_the_one_that_is_given_is_read(study):
+    add_strategy(study, "Simple")
+    other = series_table(seed=1).set_axis(range(4), axis=1)
+    save_table(study.path(RUN, "seg-MIST4_desc-denoiseSimple_timeseries.tsv"), other)
+    with pytest.raises(UsageError, match="give that atlas with --atlas") as refusal:
+        study.plan(atlas=())
+    for options in ({"bids_filter_file": advised_filter(study, refusal.value)}, {}):
+        np.testing.assert_array_equal(study.series(**options), series_table())
+
+
 def test_the_advised_filter_chooses_a_label_with_a_dot(study):
     for name in ("Scrubbing.2", "Scrubbing.2+gsr", "Scrubbing.5+gsr"):
         add_strategy(study, name)
