@@ -5,7 +5,7 @@ A message says what was found, where, and what to do.
 
 from collections.abc import Iterable
 
-INTERRUPTED = 130
+INTERRUPTED, TERMINATED = 130, 143
 
 
 class IDGCNError(Exception):

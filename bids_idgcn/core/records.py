@@ -1,5 +1,6 @@
 """What the layers hand to each other about a study: its datasets, atlases and runs."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,6 +10,14 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 MISSING = "n/a"
+
+
+def row_header(regions: Container[str]) -> str:
+    """The name of a matrix's first column, which gives way to a region of that name."""
+    header = "Node"
+    while header in regions:
+        header += "_"
+    return header
 
 
 @dataclass(frozen=True, eq=False)

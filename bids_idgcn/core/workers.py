@@ -80,6 +80,6 @@ def _in_workers(
         yield from parallel(joblib.delayed(function)(item) for item in items)
     except BrokenExecutor as error:
         raise IDGCNError(
-            "A worker was killed, most likely for lack of memory. Lower --nprocs or set --mem-mb, "
-            "and run the same command again to go on."
+            "A worker was killed, most likely for lack of memory. Pass --nprocs 1, or give the job "
+            "more memory. Finished work is kept."
         ) from error

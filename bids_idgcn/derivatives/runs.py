@@ -21,10 +21,10 @@ from bids_idgcn.connectivity import windows
 from bids_idgcn.connectivity.edges import weighted_observed
 from bids_idgcn.core.atomic import write_bytes, write_json
 from bids_idgcn.core.errors import DataError, OutputError
-from bids_idgcn.core.records import Array, Atlas, Run
+from bids_idgcn.core.records import Array, Atlas, Run, row_header
 from bids_idgcn.derivatives.extractions import Extraction
 from bids_idgcn.derivatives.fingerprints import input_digest, made_from, settings_digest
-from bids_idgcn.extraction.numbers import NODE, write_numbers
+from bids_idgcn.extraction.numbers import write_numbers
 from bids_idgcn.extraction.treatment import planned_run
 
 # Raise it when the same inputs and settings come to give other numbers: runs and folds are redone.
@@ -192,10 +192,11 @@ class Derivatives:
         # Files that will be replaced stay meanwhile: a job that did the same run may be reading.
         self.remove(run, but=[*tables, *files])
         sizes = {kind: len(content) for kind, content in files.items()}
+        rows = row_header(self.atlas.names)
         for kind, (values, metadata) in tables.items():
             description, fixed = _TABLES[kind]
             matrix = "StorageFormat" in fixed
-            columns = {NODE: {"Description": "The region of this row"}} if matrix else {}
+            columns = {rows: {"Description": "The region of this row"}} if matrix else {}
             columns |= {
                 name: {"Description": description.format(name)} for name in self.atlas.names
             }
