@@ -1,31 +1,26 @@
 """Applying a saved model to new people."""
 
 import logging
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from bids_idgcn.bids.discovery import every_version
 from bids_idgcn.core.errors import UsageError, listing
-from bids_idgcn.core.records import Array
 from bids_idgcn.core.results import CONFOUND_NAMES, MAIN, AtlasMaps, EvaluationSummary, Results
 from bids_idgcn.core.settings import Settings
 from bids_idgcn.derivatives.analyses import AnalysisFolder
 from bids_idgcn.derivatives.analysis_records import Record
 from bids_idgcn.derivatives.fingerprints import digest
-from bids_idgcn.derivatives.identity import identities
 from bids_idgcn.derivatives.people import VISIT, Tables, everyone, save_people, visit_names
 from bids_idgcn.evaluation.assessment import assess
 from bids_idgcn.evaluation.predictions import prediction_rows, prediction_table
 from bids_idgcn.explain.ranking import explanation_table
 from bids_idgcn.models.classifier import IDGCNClassifier
-from bids_idgcn.models.cohort import Cohort
 from bids_idgcn.models.compatibility import check_atlas, check_site_map, processing_doubts
-from bids_idgcn.phenotypes.reading import read_families
 from bids_idgcn.workflows import publishing
 from bids_idgcn.workflows.cohort import LoadedStudy, Study
 from bids_idgcn.workflows.participant import model_needs
+from bids_idgcn.workflows.saved_models import known_people, open_model
 
 logger = logging.getLogger(__name__)
 
@@ -33,9 +28,7 @@ logger = logging.getLogger(__name__)
 def run(settings: Settings) -> None:
     source, folder = settings.model.model, publishing.analysis_folder(settings, "applied")
     assert source is not None
-    if Path(source).resolve().is_relative_to(folder.path.resolve()):
-        raise UsageError(f"{folder.path} holds the model itself. Choose another --analysis-label.")
-    model = IDGCNClassifier.load(source, publishing.announce_device(settings))
+    model = open_model(source, folder, publishing.announce_device(settings))
     model.set_params(site_map=dict(settings.model.site_map))
     origin = model.origin_
     study = Study.find(
@@ -76,7 +69,7 @@ def _predict(model: IDGCNClassifier, study: Study, loaded: LoadedStudy, record: 
     """All that is found for each visit alone."""
     cohort, samples = loaded.cohort, loaded.cohort.samples
     outcome = publishing.predict_and_explain(model, cohort)
-    seen, known = model.known_sites(cohort) != "", _known_people(model, study, cohort)
+    seen, known = model.known_sites(cohort) != "", known_people(model, study, cohort)
     if not seen.all():
         logger.info(
             "Unseen sites get the mean site effect, unless --site-map pairs them with the "
@@ -140,16 +133,3 @@ def _results(
         **assess(samples, {MAIN: scored}, cv="none", covariates=(), seed=seed)[1],
         maps=(AtlasMaps(atlas=cohort.atlas, explanations=tables["explanations"]),),
     )
-
-
-def _known_people(model: IDGCNClassifier, study: Study, cohort: Cohort) -> Array:
-    """One recognised visit marks all of that person's, and those of their family."""
-    known, settings = set(cohort.families[model.in_training(cohort)]), study.settings
-    if settings.phenotypes.family_column:  # A relative need not be among the selected.
-        runs = (run for person in study.everyone for run in every_version(person))
-        visits = list(dict.fromkeys(run.visit for run in runs))
-        families = read_families(visits, settings.phenotypes, study.everyone)
-        related = np.flatnonzero(np.isin(families, cohort.families))
-        files = identities([visits[row] for row in related])
-        known.update(families[row] for row in related[model.membership_.shares_files(files)])
-    return np.isin(cohort.families, list(known))

@@ -45,13 +45,16 @@ def analysis_record(
     study: Study, options: dict[str, Any], folds: pd.DataFrame | None = None
 ) -> dict[str, Any]:
     """All that defines an analysis and is known before extraction, free of any path."""
-    table = study.phenotypes.table
+    settings, table = study.settings, study.phenotypes.table
     described = table if folds is None else table.join(folds.add_prefix("fold "), "participant_id")
     rows = described.map(str).to_numpy().tolist()
     shared = {
-        "Atlas": study.plan.atlas.name,
+        "Atlas": " ".join(part.atlas.name for part in study.plan.by_atlas()),
         "Extraction": study.plan.label,
-        "random_seed": study.settings.running.random_seed,
+        "max_mean_fd": settings.selection.max_mean_fd,
+        "min_time": max(settings.extraction.min_time or 0, study.plan.extraction.recipe.min_time),
+        "where": sorted(settings.phenotypes.where),
+        "random_seed": settings.running.random_seed,
     }
     return {
         "Settings": shared | options,
@@ -70,6 +73,8 @@ def about(study: Study, loaded: LoadedStudy) -> dict[str, Any]:
         "title": study.title,
         "processing": loaded.cohort.processing,
         "credits": tuple(dict.fromkeys(credits)),
+        "regressors": loaded.regressors,
+        "max_mean_fd": study.settings.selection.max_mean_fd,
         "where": study.settings.phenotypes.where,
     }
 
