@@ -105,7 +105,7 @@ def read_labels(path: Path) -> tuple[Array, Array]:
         "Or extract its series with nilearn's NiftiMapsMasker, and import them with "
         "`bids-idgcn-data series` and a table of its regions as --atlas."
     )
-    values, affine = read_volume(path)
+    values, affine = read_volume(path, remedy)
     values = np.nan_to_num(values)
     rounded = np.round(values)  # Unlike rint, this leaves integers as they are.
     if np.abs(values - rounded).max() > 0.01 or rounded.min() < 0 or int(rounded.max()) >= 2**31:
@@ -131,7 +131,7 @@ def _packaged_bytes(name: str) -> list[bytes]:
 
 
 def _from_table(path: Path) -> AtlasSource:
-    regions = read_regions(path, _name(path))
+    regions = replace(read_regions(path, _name(path)), file=path.resolve())
     _check_size(path, regions.labels)
     numbers = np.nan_to_num(np.column_stack([regions.labels, regions.centroids])) + 0.0
     return AtlasSource(regions, _digest(regions.names, numbers.tobytes()), path)
@@ -144,7 +144,9 @@ def _from_image(path: Path) -> AtlasSource:
     _check_size(path, labels)
     centres = np.column_stack([np.bincount(region, axis) / sizes for axis in voxels])
     centroids = centres @ affine[:3, :3].T + affine[:3, 3]
-    regions = replace(_named(path, labels, centroids), name=_name(path), centroids=centroids)
+    regions = replace(
+        _named(path, labels, centroids), name=_name(path), centroids=centroids, file=path.resolve()
+    )
     geometry = np.append(volume.shape, affine).round(3) + 0.0  # -0.0 has other bytes than 0.0
     digest = _digest(regions.names, volume.tobytes(), geometry.tobytes())
     return AtlasSource(regions, digest, path, _space(path))

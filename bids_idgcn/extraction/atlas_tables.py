@@ -1,7 +1,6 @@
 """The tables that name an atlas's regions, in the forms in which their makers ship them."""
 
 import re
-import unicodedata
 from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
@@ -9,11 +8,16 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 
-from bids_idgcn.bids.names import read_text
 from bids_idgcn.core.errors import DataError, listing
 from bids_idgcn.core.records import MISSING, Array, Atlas
 from bids_idgcn.core.tsv import as_text
-from bids_idgcn.phenotypes.spreadsheets import column_key, columns_named, read_spreadsheet
+from bids_idgcn.phenotypes.spreadsheets import (
+    clean,
+    column_key,
+    columns_named,
+    read_spreadsheet,
+    read_text,
+)
 
 SUFFIXES = (".tsv", ".csv", ".xlsx", ".txt", ".lut", ".xml")
 UNASSIGNED = "Other"  # the network or lobe of a region for which its table gives none
@@ -28,11 +32,12 @@ _SYNONYMS = {
         for axis, ras in zip("xyz", "RAS", strict=True)
     },
 }
-_HEADERS = [name for names in _SYNONYMS.values() for name in names]
 _BACKGROUNDS = {"background", "unknown", "none", "clearlabel", ""}
 _GENERIC_WORDS = {"atlas", "dseg", "info", "label", "labels", "lut", "names", "nii", "order", "roi"}
-_COLOUR = r"(?:\s+[\d.]+){3,}"
-_ENTRY = re.compile(rf'"?(\d+)"?(?:{_COLOUR})?[\s,;]+("[^"]*"|[^\t,;]+?)(?:{_COLOUR}|[\t,;].*)?')
+_NUMBER = r"(?:\s+[\d.]+)"
+_ENTRY = re.compile(
+    rf'"?(\d+)"?(?:{_NUMBER}{{3,}})?[\s,;]+("[^"]*"|[^\t,;]+?)(?:{_NUMBER}{{3,4}}|[\t,;].*)?'
+)
 
 
 def tables_for(image: Path) -> list[Path]:
@@ -89,7 +94,7 @@ def _read(path: Path) -> pd.DataFrame:
         return _read_xml(path)
     if path.suffix.lower() != ".xlsx" and (listed := _read_list(path)) is not None:
         return listed
-    table = read_spreadsheet(path, _HEADERS)
+    table = read_spreadsheet(path, *_SYNONYMS.values())
     chosen: dict[str, str] = {}
     for key, synonyms in _SYNONYMS.items():
         if free := [name for name in columns_named(table, synonyms) if name not in chosen.values()]:
@@ -113,7 +118,7 @@ def _read_list(path: Path) -> pd.DataFrame | None:
         return pd.DataFrame(entries, columns=["index", "name"])
     if not lines or any(re.search(r"[\t,;]|^-?[\d.]+\s", line) for line in lines):
         return None
-    return None if column_key(lines[0]) in _HEADERS else pd.DataFrame({"name": lines})
+    return None if columns_named(lines[:1], _SYNONYMS["name"]) else pd.DataFrame({"name": lines})
 
 
 def _entry(line: str) -> tuple[str, str] | None:
@@ -165,10 +170,7 @@ def _by_label(path: Path, table: pd.DataFrame) -> pd.DataFrame:
             f"{path}: line {odd.index[0]} has the index {odd.iloc[0]!r}, not a whole number."
         )
     # Names become column headers of TSV files, in which a quotation mark has a meaning.
-    names = [
-        as_text(" ".join(unicodedata.normalize("NFKC", name).replace('"', "'").split()))
-        for name in table["name"]
-    ]
+    names = [as_text(clean(name).replace('"', "'")) for name in table["name"]]
     table = table.assign(index=values.astype(int), name=names).drop_duplicates(["index", "name"])
     if twice := table["index"][table["index"].duplicated()].tolist():
         raise DataError(f"{path} gives the index {twice[0]} a second name. Keep one of them.")

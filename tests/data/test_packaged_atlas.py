@@ -17,12 +17,12 @@ LABELS = [10, 11, 12, 13, 17, 18, 26, 49, 50, 51, 52, 53, 54, 58] + [
 ]
 
 
-def image_of(space):
-    return nib.load(DATA / f"tpl-{space}_atlas-HO110_dseg.nii.gz")
+def image_of(space, atlas="HO110"):
+    return nib.load(DATA / f"tpl-{space}_atlas-{atlas}_dseg.nii.gz")
 
 
-def table_of(space):
-    return pd.read_csv(DATA / f"tpl-{space}_atlas-HO110_dseg.tsv", sep="\t", index_col="index")
+def table_of(space, atlas="HO110"):
+    return pd.read_csv(DATA / f"tpl-{space}_atlas-{atlas}_dseg.tsv", sep="\t", index_col="index")
 
 
 def centroids(image):
@@ -33,9 +33,10 @@ def centroids(image):
 
 
 @pytest.mark.parametrize("space", SPACES)
-def test_table_describes_the_image_with_abides_label_values(space):
-    table, measured = table_of(space), centroids(image_of(space))
-    assert table.index.tolist() == measured.index.tolist() == LABELS
+@pytest.mark.parametrize(("atlas", "labels"), [("HO110", LABELS), ("CC200", [*range(1, 201)])])
+def test_table_describes_the_image_with_abides_label_values(space, atlas, labels):
+    table, measured = table_of(space, atlas), centroids(image_of(space, atlas))
+    assert table.index.tolist() == measured.index.tolist() == labels
     np.testing.assert_allclose(table[["x", "y", "z"]], measured, atol=0.01)
 
 
@@ -54,6 +55,45 @@ def test_both_spaces_have_the_same_unique_names():
     assert first.is_unique
     assert first[3302] == "Left Frontal Orbital Cortex"
     assert first[54] == "Right Amygdala"
+
+
+def test_cc200_has_the_same_parcels_in_both_spaces_under_names_that_tell_their_side():
+    first, second = (table_of(space, "CC200") for space in SPACES)
+    assert first.drop(columns=[*"xyz"]).equals(second.drop(columns=[*"xyz"]))
+    assert np.linalg.norm(first[[*"xyz"]] - second[[*"xyz"]], axis=1).max() < 5
+    assert first["name"].is_unique
+    x = first.groupby(first["name"].str.split().str[0])["x"]
+    assert x.max()["Left"] < x.min()["Bilateral"] < x.max()["Bilateral"] < x.min()["Right"]
+
+
+@pytest.mark.parametrize("atlas", ["HO110", "CC200"])
+@pytest.mark.parametrize(
+    ("structure", "network", "lobe"),
+    [
+        ("Intracalcarine", "Visual", "Occipital"),
+        ("Postcentral", "Somatomotor", "Parietal"),
+        ("Superior Parietal", "Dorsal attention", "Parietal"),
+        ("Insular", "Ventral attention", "Insula"),
+        ("Middle Temporal Gyrus posterior", "Default", "Temporal"),
+        ("Temporal Fusiform Cortex anterior", "Limbic", "Temporal"),
+        ("Thalamus", "Subcortex", "Subcortex"),
+    ],
+)
+def test_landmarks_are_in_their_networks_and_lobes(atlas, structure, network, lobe):
+    table = table_of(SPACES[0], atlas)
+    rows = table[table["name"].str.contains(structure)]
+    assert (rows["network"].mode()[0], rows["lobe"].mode()[0]) == (network, lobe)
+
+
+def test_cc200_has_abides_voxels_and_names_that_agree_with_its_table_of_overlaps(real_data):
+    theirs = nib.load(real_data / "atlases" / "cc200_roi_atlas.nii.gz")
+    ours = image_of(SPACES[0], "CC200")
+    np.testing.assert_array_equal(ours.dataobj, theirs.dataobj)
+    np.testing.assert_array_equal(ours.affine, theirs.affine)
+    overlaps = pd.read_csv(real_data / "atlases" / "CC200_ROI_labels.csv", index_col=0)
+    table = table_of(SPACES[0], "CC200").query("division == 'cortical'")
+    for value, name in table["name"].items():
+        assert " ".join(name.split()[1:3]) in overlaps["Harvard-Oxford"][value].replace(";", "")
 
 
 def test_warped_atlas_covers_more_grey_and_less_white_matter_of_the_2009_brain():
