@@ -1,5 +1,6 @@
 """The samples that an estimator reads. This needs no torch."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -43,6 +44,81 @@ class Cohort:
     synthetic: bool = False
     further: tuple[Connectomes, ...] = ()
     identities: Array | None = None
+
+    @classmethod
+    def from_series(
+        cls, series: Any, *, repetition_time: Any, atlas: Any = "HO110", **about: Any
+    ) -> Self:
+        """A cohort from denoised time series, with the edges that the participant level gives.
+
+        Parameters
+        ----------
+        series : list of (volumes, regions) arrays or DataFrames
+            Regions go by a DataFrame's names, or else in ascending order of label value.
+        repetition_time : float, or one for each sample
+            In seconds.
+        atlas : str, Path or Atlas, or a list of them
+            As for ``--atlas``. With a list, ``series`` has a list of arrays for each atlas.
+        **about
+            ``labels`` (1 for a case, 0 or NaN), ``sites`` and ``families``, one for each sample;
+            ``columns``, a mapping or DataFrame of further columns of ``samples``; ``classes``, the
+            names of label 0 and 1; and what the series have undergone: ``nuisance_regression``,
+            ``global_signal_regression``, and ``high_pass`` and ``low_pass`` in Hz.
+        """
+        from bids_idgcn.models.arrays import for_each_atlas, one_each, series_edges
+
+        given = for_each_atlas(series, atlas)
+        seconds = one_each("repetition_time", repetition_time, len(given[0][1])).astype(float)
+        found = [(own, series_edges(scans, own, seconds)) for own, scans in given]
+        measured = {"repetition_time": seconds, "usable_seconds": found[0][1][2]}
+        return cls._described(
+            [Connectomes(own, *edges[:2]) for own, edges in found], measured, **about
+        )
+
+    @classmethod
+    def from_matrices(cls, correlations: Any, *, atlas: Any = "HO110", **about: Any) -> Self:
+        """A cohort from (samples, regions, regions) Pearson correlations, as in `from_series`.
+
+        Its variability is NaN throughout.
+        """
+        from bids_idgcn.models.arrays import for_each_atlas, matrix_edges
+
+        found = [
+            (own, matrix_edges(given, own)) for own, given in for_each_atlas(correlations, atlas)
+        ]
+        parts = [Connectomes(own, edges, np.full_like(edges, np.nan)) for own, edges in found]
+        return cls._described(parts, {}, **about)
+
+    @classmethod
+    def _described(
+        cls,
+        parts: list[Connectomes],
+        measured: Mapping[str, Array],
+        *,
+        labels: Any = None,
+        sites: Any = None,
+        families: Any = None,
+        columns: Any = (),
+        classes: tuple[str, str] | None = None,
+        nuisance_regression: bool | None = None,
+        global_signal_regression: bool | None = None,
+        high_pass: float | None = None,
+        low_pass: float | None = None,
+    ) -> Self:
+        from bids_idgcn.models.arrays import sample_table
+
+        (atlas, correlation, variability), *further = parts
+        named = {"label": labels, "site": sites, "family": families}
+        given = {**dict(columns), **measured, **{k: v for k, v in named.items() if v is not None}}
+        return cls(
+            sample_table(correlation, given),
+            correlation,
+            variability,
+            atlas,
+            Classes(*classes) if classes else None,
+            Processing(nuisance_regression, global_signal_regression, high_pass, low_pass),
+            further=tuple(further),
+        )
 
     def __len__(self) -> int:
         return len(self.samples)

@@ -1,0 +1,230 @@
+"""Series as people keep them outside BIDS: text, NumPy or MATLAB files, either way round.
+
+Numbers in text are checked, and then moved as text: printing them again would take most of an
+import's time, and could only lose digits.
+"""
+
+import csv
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from bids_idgcn.connectivity.correlation import is_matrix
+from bids_idgcn.core.errors import DataError, UsageError, listing
+from bids_idgcn.core.records import Array, Atlas
+from bids_idgcn.extraction.atlas import ABIDE_ARTEFACT, packaged_atlas
+from bids_idgcn.extraction.series import match_columns
+from bids_idgcn.phenotypes.spreadsheets import read_text
+
+logger = logging.getLogger(__name__)
+
+_MISSING = ("", "n/a", "na", "nan", "-nan", "#n/a")
+_DPARSF_VARIABLE = "ROISignals"
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """Numbers with any headings of their columns and rows. ``cells`` has them as written."""
+
+    where: Path | str
+    values: Array
+    cells: Array
+    top: Sequence[str] = ()
+    left: Sequence[str] = ()
+
+    def transposed(self) -> Self:
+        return type(self)(self.where, self.values.T, self.cells.T, self.left, self.top)
+
+
+def read_sheet(path: Path, atlas: Atlas, variable: str | None = None) -> Sheet:
+    """``variable`` names the series in a MATLAB file that holds several matrices."""
+    if path.suffix.lower() not in (".npy", ".mat"):
+        return _read_text(path, atlas)
+    values = numbers(path, _read_binary(path, variable))
+    return Sheet(path, values.astype(float), values.astype(str))
+
+
+def numbers(where: Path | str, array: object) -> Array:
+    values = np.squeeze(np.asarray(array))
+    if values.ndim != 2 or values.dtype.kind not in "iuf":
+        raise DataError(
+            f"{where}: expected numbers for volumes and regions, but it holds {values.dtype} "
+            f"of shape {values.shape}."
+        )
+    return values
+
+
+def oriented(
+    sheet: Sheet, atlas: Atlas, regions_in: str | None = None, otherwise: str | None = None
+) -> Sheet:
+    """The sheet with a column for each region. The atlas's size decides, and then any names.
+
+    ``regions_in`` is "columns" or "rows", and ``otherwise`` the same for when nothing decides.
+    """
+    if is_matrix(sheet.values):
+        raise DataError(
+            f"{sheet.where} is a connectivity matrix, not time series. Give the series, or in "
+            "Python use Cohort.from_matrices."
+        )
+    ways = {"columns": sheet, "rows": sheet.transposed()}
+    fitting = [
+        way
+        for name, way in ways.items()
+        if regions_in in (None, name) and way.values.shape[1] in _layouts(atlas)
+    ]
+    if not fitting:
+        rows, columns = sheet.values.shape
+        raise DataError(
+            f"{sheet.where} has {rows} rows and {columns} columns of numbers, but the atlas "
+            f"{atlas.name} needs {len(atlas)} {regions_in or 'of either'}. Give the atlas that "
+            "the series came from: its label image, or a table of its regions."
+        )
+    named = [way for way in fitting if way.top and not _counts(way.top)]
+    if len(fitting := named or fitting) > 1:
+        if otherwise:
+            return ways[otherwise]
+        raise UsageError(
+            f"{sheet.where}: both its rows and its columns could be the {len(atlas)} regions of "
+            f"{atlas.name}. Pass --regions-in columns or --regions-in rows."
+        )
+    return fitting[0]
+
+
+def region_columns(sheet: Sheet, atlas: Atlas) -> list[int]:
+    """Each region's column: by its heading, or else in ascending order of label value."""
+    width = sheet.values.shape[1]
+    if sheet.top and (not _counts(sheet.top) or set(sheet.top) == set(atlas.names)):
+        return match_columns(sheet.where, sheet.top, atlas)
+    if width not in _layouts(atlas):
+        raise DataError(f"{sheet.where} has {width} regions, and {atlas.name} has {len(atlas)}.")
+    if width > len(atlas):
+        _warn_of_artefact()
+    return _layouts(atlas)[width]
+
+
+@cache
+def _warn_of_artefact() -> None:
+    logger.warning(
+        "111 regions without names are taken to be ABIDE's, whose 83rd (label %d) is an artefact "
+        "and is dropped.",
+        ABIDE_ARTEFACT,
+    )
+
+
+def _layouts(atlas: Atlas) -> dict[int, list[int]]:
+    """The regions' columns, by the number of columns. ABIDE's HO110 series have one too many."""
+    layouts = {len(atlas): list(range(len(atlas)))}
+    if np.array_equal(atlas.labels, packaged_atlas().labels):
+        layouts[len(atlas) + 1] = [
+            column + (label > ABIDE_ARTEFACT) for column, label in enumerate(atlas.labels.tolist())
+        ]
+    return layouts
+
+
+def _counts(headings: Sequence[str]) -> bool:
+    """Whether headings only count, as programs write them: 0 1 2, V1 V2 V3, ROI_001 ROI_002."""
+    parts = [re.fullmatch(r"(\D*)(\d{1,9})(?:\.0)?", heading) for heading in headings]
+    found = [(part[1], int(part[2]) - position) for position, part in enumerate(parts) if part]
+    return len(found) == len(headings) and len(set(found)) == 1 and found[0][1] in (0, 1)
+
+
+def _read_binary(path: Path, variable: str | None) -> object:
+    from scipy.io import loadmat
+
+    try:
+        if path.suffix.lower() == ".npy":
+            return np.load(path, allow_pickle=False)
+        content = loadmat(path)
+    except Exception as error:  # Damage surfaces in NumPy, SciPy, zlib or the file system.
+        raise DataError(
+            f"Cannot read {path} ({error}). It must hold a plain array of numbers; in MATLAB, "
+            "save it with '-v7'."
+        ) from error
+    matrices = [name for name, value in content.items() if np.squeeze(value).ndim > 1]
+    chosen = variable or (matrices[0] if len(matrices) == 1 else _DPARSF_VARIABLE)
+    if chosen not in matrices:
+        advice = " Name the series with --variable." if matrices else ""
+        raise DataError(f"{path} holds these matrices: {listing(matrices) or 'none'}.{advice}")
+    return content[chosen]
+
+
+def _read_text(path: Path, atlas: Atlas) -> Sheet:
+    lines, rows, remarks = _split(path)
+    width = len(rows[-1 if len(rows) < 3 else 1])
+    if len(rows[0]) == width - 1:  # R's row names have no heading, nor has a closing separator.
+        rows[0].insert(0 if rows[1][-1] else width, "")
+    for line, cells in zip(lines, rows, strict=True):
+        if len(cells) != width:
+            raise DataError(
+                f"{path}: line {line} has {len(cells)} cells, where others have {width}. The file "
+                "may be cut short. Lines that are neither headings nor numbers must begin with #."
+            )
+    grid = np.array(rows, dtype=object)
+    # An empty last column is a separator that closes each line, unless the atlas needs it.
+    if not any(grid[:, -1]) and (width != len(atlas) or width - 1 in map(len, remarks)):
+        grid = grid[:, :-1]
+    down, across = (int(_is_heading(cells, atlas)) for cells in (grid[0, 1:], grid[1:, 0]))
+    top, left = grid[0, across:].tolist() * down, grid[down:, 0].tolist() * across
+    # AFNI and NumPy write the headings as a comment.
+    top = top or next((cells[across:] for cells in remarks if len(cells) == grid.shape[1]), [])
+    cells = grid[down:, across:]
+    return Sheet(path, _parse(path, cells, lines[down:]), cells, top, left)
+
+
+def _split(path: Path) -> tuple[list[int], list[list[str]], list[list[str]]]:
+    """The lines' numbers and cells, and the comments' cells. The last line gives the separator."""
+    lines = dict(enumerate(read_text(path).split("\n"), 1))
+    remarks = [line for line in lines.values() if line.lstrip().startswith(("#", "%"))]
+    data = {n: line for n, line in lines.items() if line.strip("\t ,;") and line not in remarks}
+    if len(data) < 2:
+        raise DataError(f"{path} holds no series: it has fewer than two lines of numbers.")
+    last = re.sub(r'"[^"]*"', "x", data[max(data)])
+    separator = next((mark for mark in "\t;," if mark in last.rstrip()), " ")
+
+    def cells(line: str) -> list[str]:
+        if '"' in line:
+            return next(csv.reader([line.rstrip(" ")], delimiter=separator, skipinitialspace=True))
+        return line.split() if separator == " " else line.split(separator)
+
+    comments = [cells(line.replace("#", "").lstrip("% \t").rstrip()) for line in remarks]
+    return list(data), list(map(cells, data.values())), comments
+
+
+def _is_heading(cells: Array, atlas: Atlas) -> bool:
+    """Whether a first row or column is names, label values, or a count of regions or time."""
+    values = [_number(cell) for cell in cells]
+    if None in values:
+        return 2 * values.count(None) > len(values)
+    steps = np.diff(found := np.array(values, dtype=float))
+    if len(found) < 3 or not len(set(values)) == len(values) == np.isfinite(found).sum():
+        return False
+    labels = np.isin(found, [*atlas.labels, ABIDE_ARTEFACT]).all()
+    even = len(found) > 9 and np.ptp(steps) < 0.1 * steps.min()
+    return bool(labels or even or (steps.min() > 0 and not (found % 1).any()))
+
+
+def _number(cell: str) -> float | None:
+    try:
+        return np.nan if cell.strip().lower() in _MISSING else float(cell.replace(",", "."))
+    except ValueError:
+        return None
+
+
+def _parse(path: Path, cells: Array, lines: list[int]) -> Array:
+    """The cells' values. Those with a decimal comma, or none, are rewritten in place."""
+    try:
+        return cells.astype(float)
+    except ValueError:
+        for (row, column), cell in np.ndenumerate(cells):
+            if (value := _number(cell)) is None:
+                raise DataError(
+                    f"{path}: line {lines[row]} holds {cell[:40]!r}, which is not a number."
+                ) from None
+            cells[row, column] = repr(value)
+        return cells.astype(float)
