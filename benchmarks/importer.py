@@ -12,15 +12,14 @@ import pandas as pd
 
 from bids_idgcn.datasets.abide import import_abide
 from bids_idgcn.datasets.abide_release import DEFAULT, PHENOTYPES
-from bids_idgcn.datasets.abide_series import ARTEFACT
-from bids_idgcn.extraction.atlas import packaged_atlas
+from bids_idgcn.extraction.atlas import ABIDE_ARTEFACT, packaged_atlas
 
 PARTICIPANTS, VOLUMES, ROUNDS = 200, 200, 3
 
 
 def write_source(folder: Path) -> None:
     rng = np.random.default_rng(0)
-    labels = sorted([*packaged_atlas().labels, ARTEFACT])
+    labels = sorted([*packaged_atlas().labels, ABIDE_ARTEFACT])
     header = "\t".join(f"#{label}" for label in labels)
     rows = ["SUB_ID,SITE_ID,FILE_ID,DX_GROUP,AGE_AT_SCAN,SEX,func_mean_fd"]
     for number in range(PARTICIPANTS):
@@ -34,7 +33,7 @@ def write_source(folder: Path) -> None:
 def reference(output: Path, source: Path) -> None:
     """The series alone, without the sidecars and table that the importer also writes."""
     atlas = packaged_atlas()
-    artefact = np.searchsorted(atlas.labels, ARTEFACT)
+    artefact = np.searchsorted(atlas.labels, ABIDE_ARTEFACT)
     for path in source.glob("*.1D"):
         series = np.delete(np.loadtxt(path), artefact, axis=1)
         series[:, ~series.any(axis=0)] = np.nan

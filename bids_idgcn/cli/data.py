@@ -2,7 +2,9 @@
 
 import argparse
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from bids_idgcn import __version__
 from bids_idgcn.cli.arguments import Parser
@@ -31,78 +33,77 @@ def build_parser() -> Parser:
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     datasets = parser.add_subparsers(dest="dataset", required=True)
-
-    def add(name: str, text: str) -> argparse.ArgumentParser:
+    for name, declare, run, text in (
+        (
+            "demo",
+            _demo_options,
+            _demo,
+            "Generate a synthetic fMRIPrep study with known altered edges.",
+        ),
+        ("abide", _abide_options, _abide, "Download ABIDE Preprocessed, or import a local copy."),
+        ("series", _series_options, _series, "Import time series that are not in BIDS."),
+    ):
         command = datasets.add_parser(name, help=text, description=text, allow_abbrev=False)
         command.add_argument("path", type=_path, metavar="DIR", help="A new or empty folder.")
-        return command
-
-    demo = add("demo", "Generate a small synthetic fMRIPrep-style study with known altered edges.")
-    demo.set_defaults(run=_demo)
-    demo.add_argument(
-        "--participants",
-        type=_from(1),
-        default=DEMO_PARTICIPANTS,
-        metavar="N",
-        help="Number of participants. Default: %(default)s.",
-    )
-    demo.add_argument(
-        "--random-seed", type=_from(0), default=0, metavar="N", help="Seed. Default: %(default)s."
-    )
-
-    abide = add("abide", "Download ABIDE Preprocessed, or import a local copy, as a BIDS dataset.")
-    abide.set_defaults(run=_abide)
-    abide.add_argument(
-        "--from",
-        dest="folder",
-        type=_path,
-        metavar="PCP_DIR",
-        help="Import this folder instead of downloading: the bucket's layout, nilearn's, or flat.",
-    )
-    abide.add_argument(
-        "--sites",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="NAME",
-        help="paper (its 867 participants), all, or site names. "
-        "Default: paper, or with --from everyone in the folder.",
-    )
-    for name, text, choices in (
-        ("pipeline", "Preprocessing pipeline", release.PIPELINES),
-        ("strategy", "Band-pass filter and global signal regression", release.STRATEGIES),
-    ):
-        default = getattr(release.DEFAULT, name)
-        abide.add_argument(
-            f"--{name}",
-            type=str.lower,
-            choices=tuple(choices),
-            help=f"{text}. Default: {default}, or with --from what the folder holds.",
-        )
-    abide.add_argument(
-        "--derivative",
-        nargs="+",
-        action="extend",
-        default=[],
-        type=str.lower,
-        choices=release.EXTENSIONS,
-        help="Time series of HO110, of CC200 or of both, or BOLD images. "
-        "Default: rois_ho, or with --from what the folder holds.",
-    )
-    abide.add_argument(
-        "--base-url",
-        default=release.BASE_URL,
-        metavar="URL",
-        help="Download from a mirror of the bucket. Default: %(default)s.",
-    )
-    abide.add_argument(
-        "--connections",
-        type=_from(1),
-        default=8,
-        metavar="N",
-        help="Files to download at once. Default: %(default)s.",
-    )
+        command.set_defaults(run=run)
+        declare(partial(_option, command))
     return parser
+
+
+def _option(
+    command: argparse.ArgumentParser, flag: str, metavar: str | None, text: str, **details: Any
+) -> None:
+    default = " Default: %(default)s." if details.get("default") is not None else ""
+    command.add_argument(flag, metavar=metavar, help=text + default, **details)
+
+
+def _demo_options(add: Callable[..., None]) -> None:
+    add("--participants", "N", "Number of participants.", type=_from(1), default=DEMO_PARTICIPANTS)
+    add("--random-seed", "N", "Seed.", type=_from(0), default=0)
+
+
+def _abide_options(add: Callable[..., None]) -> None:
+    several = {"nargs": "+", "action": "extend"}
+    text = "Import this folder instead of downloading: the bucket's layout, nilearn's, or flat."
+    add("--from", "PCP_DIR", text, dest="folder", type=_path)
+    text = "paper (its 867 people), all, or site names. Default: paper, or with --from all there."
+    add("--sites", "NAME", text, **several)
+    for flag, text, choices, details in (
+        ("--pipeline", "Preprocessing pipeline", release.PIPELINES, {}),
+        ("--strategy", "Band-pass filter and global signal regression", release.STRATEGIES, {}),
+        ("--derivative", "Series of HO110, CC200 or both, or images", release.EXTENSIONS, several),
+    ):
+        text += f". Default: {next(iter(choices))}, or with --from what the folder holds."
+        add(flag, None, text, type=str.lower, choices=tuple(choices), **details)
+    add("--base-url", "URL", "Download from a mirror of the bucket.", default=release.BASE_URL)
+    add("--connections", "N", "Files to download at once.", type=_from(1), default=8)
+
+
+def _series_options(add: Callable[..., None]) -> None:
+    add("--from", "FOLDER", "The folder of series files.", dest="folder", type=_path, required=True)
+    text = (
+        "A path below --from, with {participant}, and optionally {session}, {run}, {site} and *. "
+        "Files are .csv, .tsv, .txt, .1D, .npy or .mat."
+    )
+    add("--pattern", "PATTERN", text, required=True)
+    text = "The series' atlas: HO110, CC200, a label image, or a table of regions."
+    add("--atlas", "ATLAS", text, required=True)
+    add("--repetition-time", "SECONDS", "Of all the series.", type=_within(0.05, 10), required=True)
+    add("--participants-tsv", "FILE", "A table with ids and diagnoses.", dest="table", type=_path)
+    add("--id-column", "NAME", "Its column of ids, if that has no usual name.")
+    add(
+        "--regions-in",
+        None,
+        "For files that could be either way round.",
+        choices=("columns", "rows"),
+    )
+    add("--variable", "NAME", "The series in .mat files that hold several matrices.")
+    for name, what in (("nuisance", "confounds were"), ("global-signal", "the global signal was")):
+        text = f"Whether {what} regressed out. Default: unknown."
+        add(f"--{name}-regression", None, text, type=str.lower, choices=("yes", "no"))
+    for name in ("high", "low"):
+        text = f"The cut-off of a {name}-pass filter that the series have already had."
+        add(f"--{name}-pass", "HZ", text, type=_within(0.0001, 10))
 
 
 def _path(text: str) -> Path:
@@ -118,6 +119,15 @@ def _from(least: int) -> Callable[[str], int]:
     return number
 
 
+def _within(least: float, most: float) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not least <= float(text) <= most:
+            raise argparse.ArgumentTypeError(f"expected {least:g} to {most:g}, not {text}")
+        return float(text)
+
+    return number
+
+
 def _demo(given: argparse.Namespace) -> None:
     from bids_idgcn.datasets.demo import make_demo
 
@@ -127,7 +137,7 @@ def _demo(given: argparse.Namespace) -> None:
 def _abide(given: argparse.Namespace) -> None:
     from bids_idgcn.datasets.abide import download_abide, import_abide
 
-    derivatives = tuple(name for name in release.EXTENSIONS if name in given.derivative)
+    derivatives = tuple(name for name in release.EXTENSIONS if name in (given.derivative or ()))
     if release.IMAGES in derivatives and len(derivatives) > 1:
         raise UsageError(
             f"A dataset holds images or series, not both. Pass --derivative {release.IMAGES} "
@@ -136,6 +146,33 @@ def _abide(given: argparse.Namespace) -> None:
     print(release.TERMS, flush=True)
     wanted = release.Variant(given.pipeline, given.strategy, derivatives)
     if given.folder:
-        import_abide(given.path, given.folder, wanted, given.sites)
+        import_abide(given.path, given.folder, wanted, given.sites or ())
     else:
-        download_abide(given.path, given.base_url, wanted, given.sites, given.connections)
+        download_abide(given.path, given.base_url, wanted, given.sites or (), given.connections)
+
+
+def _series(given: argparse.Namespace) -> None:
+    from bids_idgcn.core.records import Processing
+    from bids_idgcn.datasets.loose_study import import_series
+    from bids_idgcn.datasets.patterns import find_runs
+    from bids_idgcn.datasets.series_files import describe_run
+    from bids_idgcn.extraction.atlas import load_atlas
+
+    if given.high_pass and given.low_pass and given.high_pass >= given.low_pass:
+        raise UsageError(
+            "--high-pass must be below --low-pass, as in --high-pass 0.01 --low-pass 0.1."
+        )
+    answers = {"yes": True, "no": False, None: None}
+    regressions = answers[given.nuisance_regression], answers[given.global_signal_regression]
+    done = Processing(*regressions, given.high_pass, given.low_pass)
+    import_series(
+        given.path,
+        given.folder,
+        find_runs(given.folder, given.pattern),
+        load_atlas(given.atlas),
+        describe_run(given.repetition_time, done),
+        regions_in=given.regions_in,
+        variable=given.variable,
+        table=given.table,
+        id_column=given.id_column,
+    )

@@ -7,26 +7,27 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from rich.progress import track
 
-from bids_idgcn.core.atomic import atomic, write_bytes, write_json, write_text
+from bids_idgcn.core.atomic import atomic, write_json, write_text
 from bids_idgcn.core.errors import DataError, MissingInputError, listing
+from bids_idgcn.core.records import Atlas, Processing
 from bids_idgcn.core.terminal import console
 from bids_idgcn.core.tsv import write_table
 from bids_idgcn.datasets.abide_download import download_files, download_table
 from bids_idgcn.datasets.abide_folder import Files, find_files, find_table
 from bids_idgcn.datasets.abide_release import ATLASES, DEFAULT, IMAGES, PIPELINES, TERMS, Variant
-from bids_idgcn.datasets.abide_series import convert_series
 from bids_idgcn.datasets.abide_table import COLUMNS, read_people, select_sites
 from bids_idgcn.datasets.destination import begin_participants, claim_destination
-from bids_idgcn.extraction.atlas import PACKAGED_SPACES, packaged_atlas
+from bids_idgcn.datasets.series_files import describe_run, series_file, write_series
+from bids_idgcn.extraction.atlas import ABIDE_ARTEFACT, PACKAGED_SPACES, packaged_atlas
+from bids_idgcn.extraction.loose import Sheet, read_sheet
 
 logger = logging.getLogger(__name__)
 
 NAME = "ABIDE I Preprocessed ({})"
-BAND = {"HighPass": 0.01, "LowPass": 0.1}
-NIAK = {"HighPass": 0.01, "VolumesRemoved": True}  # in every strategy
 
 
 def import_abide(path: Path, folder: Path, wanted: Variant, sites: Sequence[str] = ()) -> None:
@@ -114,10 +115,7 @@ def _write(path: Path, variant: Variant, people: pd.DataFrame, files: Files) -> 
                 _link_or_copy(source, Path(f"{name}.nii.gz"))
             else:
                 atlas = packaged_atlas(name=ATLASES[derivative])
-                name = f"{stem}_atlas-{atlas.name}_stat-mean_timeseries"
-                target, content = Path(f"{name}.tsv"), convert_series(source, atlas)
-                write_json(Path(f"{name}.json"), sidecar)
-                write_bytes(target, content)
+                write_series(series_file(stem, atlas), _read_series(source, atlas), atlas, sidecar)
     write_table(path / "participants.tsv", people[list(COLUMNS)], COLUMNS)
     cases = int((people["diagnosis"] == "ASD").sum())
     logger.info(
@@ -126,20 +124,31 @@ def _write(path: Path, variant: Variant, people: pd.DataFrame, files: Files) -> 
     )
 
 
+def _read_series(path: Path, atlas: Atlas) -> Sheet:
+    """A file has no column for a region that was wholly out of view."""
+    try:
+        sheet, labels = read_sheet(path, atlas), list(map(str, atlas.labels))
+        if not sheet.top or not set(sheet.top) <= {*labels, str(ABIDE_ARTEFACT)}:
+            raise DataError(f"{path} does not start with {atlas.name}'s labels (#{labels[0]} ...).")
+    except DataError as error:
+        raise DataError(f"{error} Delete it and download it again.") from error
+    absent = sorted(set(labels) - set(sheet.top))
+    values, cells = (np.pad(own, [(0, 0), (0, len(absent))]) for own in (sheet.values, sheet.cells))
+    return Sheet(path, values, cells, [*sheet.top, *absent])
+
+
 def _sidecar(variant: Variant, person: Any) -> dict[str, object]:
     filtering, global_signal = str(variant.strategy).split("_")
-    return {
-        "TaskName": "rest",
-        "RepetitionTime": person.repetition_time,
-        "SamplingFrequency": 1 / person.repetition_time,
-        **({"MeanFramewiseDisplacement": person.mean_fd} if pd.notna(person.mean_fd) else {}),
-        **({"Pipeline": PIPELINES[variant.pipeline]} if variant.pipeline else {}),
-        "DenoisingStrategy": variant.strategy,
-        "NuisanceRegression": True,
-        "GlobalSignalRegression": global_signal == "global",
-        **(NIAK if variant.pipeline == "niak" else {}),
-        **(BAND if filtering == "filt" else {}),
-    }
+    niak = variant.pipeline == "niak"  # It scrubs, and regresses out cosines, in every strategy.
+    band = (0.01, 0.1) if filtering == "filt" else (0.01 if niak else None, None)
+    return describe_run(
+        person.repetition_time,
+        Processing(True, global_signal == "global", *band),
+        MeanFramewiseDisplacement=person.mean_fd if pd.notna(person.mean_fd) else None,
+        Pipeline=PIPELINES.get(str(variant.pipeline)),
+        DenoisingStrategy=variant.strategy,
+        VolumesRemoved=niak or None,
+    )
 
 
 def _link_or_copy(source: Path, target: Path) -> None:

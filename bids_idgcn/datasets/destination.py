@@ -52,12 +52,16 @@ def claim_destination(
     )
 
 
-def begin_participants(path: Path, participant_ids: Collection[str]) -> None:
-    """Remove the participants table, which is written last and so marks a finished dataset."""
+def check_participants(path: Path, participant_ids: Collection[str]) -> None:
     others = sorted({folder.name for folder in path.glob("sub-*")} - set(participant_ids))
     if others:
         raise OutputError(
             f"{path} already holds {len(others)} participants outside this selection "
             f"({listing(others, 3)}). Name a new or empty folder."
         )
+
+
+def begin_participants(path: Path, participant_ids: Collection[str]) -> None:
+    """Remove the participants table, which is written last and so marks a finished dataset."""
+    check_participants(path, participant_ids)
     (path / "participants.tsv").unlink(missing_ok=True)

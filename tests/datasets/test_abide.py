@@ -7,9 +7,7 @@ import pandas as pd
 import pytest
 
 from bids_idgcn.cli.data import main
-from bids_idgcn.core.errors import DataError
 from bids_idgcn.datasets.abide_release import PHENOTYPES, is_abide
-from bids_idgcn.datasets.abide_series import convert_series
 from bids_idgcn.datasets.abide_table import read_people, select_sites
 from bids_idgcn.extraction.atlas import packaged_atlas
 
@@ -66,18 +64,19 @@ def test_columns_are_joined_by_label_and_uncovered_regions_are_missing(make_pcp)
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (lambda text: text[:-40], "values in volume 6, not 111"),
-        (lambda text: text.partition("\n")[0], "no volumes"),
-        (lambda text: text.partition("\n")[2], "does not start with a row of region labels"),
-        (lambda text: text.replace("#10\t", "#7\t"), r"not HO110's \(7\)"),
-        (lambda text: text + "<Error>", "not a number"),
+        (lambda text: text[:-40], "line 7 has 10"),
+        (lambda text: text.partition("\n")[0], "holds no series"),
+        (lambda text: text.partition("\n")[2], "does not start with HO110's labels"),
+        (lambda text: text.replace("#10\t", "#7\t"), "does not start with HO110's labels"),
+        (lambda text: text.replace("\n", "x\n", 2).replace("x", "", 1), "not a number"),
     ],
 )
-def test_damaged_series_names_the_file_and_the_cause(make_pcp, damage, cause):
+def test_damaged_series_names_the_file_and_the_cause(make_pcp, capsys, damage, cause):
     path = make_pcp() / PITT
     path.write_text(damage(path.read_text()))
-    with pytest.raises(DataError, match=f"Pitt_0090001_rois_ho.1D .*{cause}"):
-        convert_series(path, packaged_atlas())
+    assert run(path.parents[2]) == 65
+    message = capsys.readouterr().err
+    assert all(part in message for part in (path.name, cause, "download it again"))
 
 
 @pytest.mark.parametrize(
