@@ -8,7 +8,7 @@ from statistics import mode
 import numpy as np
 import pandas as pd
 
-from bids_idgcn.core.records import Atlas
+from bids_idgcn.core.records import Atlas, row_header
 from bids_idgcn.core.results import MAIN, Results
 from bids_idgcn.core.tsv import write_table
 from bids_idgcn.derivatives import group_columns as columns
@@ -74,7 +74,7 @@ def write_tables(results: Results, folder: Path, summary: Sequence[str]) -> None
             write(f"{atlas}_desc-edges_importance", maps.edges, columns.EDGES, **about)
             matrix = _importance_matrix(maps.edges, maps.atlas)
             regions = {name: f"Importance of each edge to {name}." for name in maps.atlas.names}
-            regions["Node"] = "The row's region."
+            regions[row_header(maps.atlas.names)] = "The row's region."
             write(f"{atlas}_stat-importance_relmat", matrix, regions, **_MATRIX, **out_of_fold)
 
 
@@ -98,4 +98,4 @@ def _importance_matrix(edges: pd.DataFrame, atlas: Atlas) -> pd.DataFrame:
     first, second = (names.get_indexer(edges[end]) for end in ("region_a", "region_b"))
     matrix = np.full((len(names), len(names)), np.nan)
     matrix[first, second] = matrix[second, first] = edges["importance"]
-    return pd.DataFrame(matrix, index=names, columns=names).reset_index(names="Node")
+    return pd.DataFrame(matrix, index=names, columns=names).reset_index(names=row_header(atlas.names))
