@@ -12,9 +12,7 @@ from bids_idgcn.bids.tools.tool import named_columns
 from bids_idgcn.core.atomic import write_text
 from bids_idgcn.core.errors import DataError
 from bids_idgcn.core.limits import MAX_VOLUMES
-from bids_idgcn.core.records import MISSING, Array
-
-NODE = "Node"
+from bids_idgcn.core.records import MISSING, Array, row_header
 
 
 def read_numbers(
@@ -51,6 +49,6 @@ def write_numbers(path: Path, names: Sequence[str], values: Array, *, nodes: boo
     rows = [(form % tuple(row)).replace("nan", MISSING) for row in values.tolist()]
     header = "\t".join(names)
     if nodes:
-        header = f"{NODE}\t{header}"
+        header = f"{row_header(names)}\t{header}"
         rows = [f"{name}\t{row}" for name, row in zip(names, rows, strict=True)]
     return write_text(path, "\n".join([header, *rows, ""]))
