@@ -74,7 +74,8 @@ def _here(function: Callable[[Item], Result], items: list[Item]) -> Iterator[Res
 def _in_workers(
     function: Callable[[Item], Result], items: list[Item], workers: int
 ) -> Iterator[Result]:
-    with joblib.parallel_config("loky", inner_max_num_threads=1):
+    # Workers that lingered would hold memory which the next step counts on.
+    with joblib.parallel_config("loky", inner_max_num_threads=1, idle_worker_timeout=2):
         parallel = joblib.Parallel(workers, return_as="generator")
     try:
         yield from parallel(joblib.delayed(function)(item) for item in items)

@@ -4,14 +4,13 @@ A run's ``_quality.json`` is removed before its tables are written and is writte
 sizes and checksums. So it vouches for them, whenever a job was killed.
 """
 
-import io
 import time
-import zlib
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 
@@ -24,6 +23,7 @@ from bids_idgcn.core.errors import DataError, OutputError
 from bids_idgcn.core.records import Array, Atlas, Run, row_header
 from bids_idgcn.derivatives.extractions import Extraction
 from bids_idgcn.derivatives.fingerprints import input_digest, made_from, settings_digest
+from bids_idgcn.derivatives.matrices import matrix_table, packed_edges
 from bids_idgcn.extraction.numbers import write_numbers
 from bids_idgcn.extraction.treatment import planned_run
 
@@ -39,6 +39,7 @@ _ENDINGS = {
     "figure": ("", "figure.html"),
     "record": ("", "quality.json"),
 }
+_MATRICES = ("correlation", "variability")
 _READ_ATTEMPTS = 100
 _MATRIX = {"Weighted": True, "Directed": False, "ValidDiagonal": False, "StorageFormat": "Full"}
 _TABLES: dict[str, tuple[str, dict[str, object]]] = {
@@ -162,8 +163,10 @@ class Derivatives:
         written = self.path(run, "record").stat().st_mtime_ns
         for kind, size in record["FileSizes"].items():
             status = (path := self.path(run, kind)).stat()
-            touched = status.st_mtime_ns >= written
-            if status.st_size != size or (touched and _checksum(path) != record["Checksums"][kind]):
+            if status.st_size != size or (
+                status.st_mtime_ns >= written
+                and crc32(path.read_bytes()) != record["Checksums"][kind]
+            ):
                 return False
         return True
 
@@ -186,26 +189,28 @@ class Derivatives:
         details: Mapping[str, object],
     ) -> None:
         """Write each kind of table with its metadata, then the record with its ``details``."""
-        files = {"figure": figure.encode()} if figure else {}
-        if "correlation" in tables:
-            files["edges"] = self._packed(tables["correlation"][0], tables["variability"][0])
+        names = self.atlas.names
+        files = {kind: matrix_table(names, tables[kind][0]) for kind in _MATRICES if kind in tables}
+        if files:
+            files["edges"] = packed_edges(self.atlas, [tables[kind][0] for kind in _MATRICES])
+        if figure:
+            files["figure"] = figure.encode()
         # Files that will be replaced stay meanwhile: a job that did the same run may be reading.
         self.remove(run, but=[*tables, *files])
-        sizes = {kind: len(content) for kind, content in files.items()}
-        rows = row_header(self.atlas.names)
-        for kind, (values, metadata) in tables.items():
+        # Sidecars come first, so that no reader meets a table without one.
+        for kind, (_, metadata) in tables.items():
             description, fixed = _TABLES[kind]
-            matrix = "StorageFormat" in fixed
-            columns = {rows: {"Description": "The region of this row"}} if matrix else {}
-            columns |= {
-                name: {"Description": description.format(name)} for name in self.atlas.names
-            }
-            path = self.path(run, kind)
-            # The sidecar comes first, so that no reader meets a table without it.
-            write_json(path.with_suffix(".json"), {**fixed, **metadata, **columns})
-            sizes[kind] = write_numbers(path, self.atlas.names, values, nodes=matrix)
+            columns = {row_header(names): "The region of this row"} if kind in _MATRICES else {}
+            columns |= {name: description.format(name) for name in names}
+            described = {name: {"Description": text} for name, text in columns.items()}
+            write_json(
+                self.path(run, kind).with_suffix(".json"), {**fixed, **metadata, **described}
+            )
         for kind, content in files.items():
             write_bytes(self.path(run, kind), content)
+        for kind in [kind for kind in tables if kind not in _MATRICES]:
+            write_numbers(path := self.path(run, kind), names, tables[kind][0])
+            files[kind] = path.read_bytes()
         assert run.processing is not None
         write_json(
             self.path(run, "record"),
@@ -222,18 +227,7 @@ class Derivatives:
                 "SettingsDigest": run.settings_digest,
                 "Fingerprint": run.fingerprint,
                 "MethodVersion": METHOD_VERSION,
-                "FileSizes": sizes,
-                "Checksums": {kind: _checksum(self.path(run, kind)) for kind in sizes},
+                "FileSizes": {kind: len(content) for kind, content in files.items()},
+                "Checksums": {kind: crc32(content) for kind, content in files.items()},
             },
         )
-
-    def _packed(self, *matrices: Array) -> bytes:
-        """Edges with the seven digits that their tables have, in a form that needs no parsing."""
-        edges = np.array([matrix[self.atlas.edges] for matrix in matrices], dtype=float)
-        scale = 10 ** (6 - np.floor(np.log10(np.maximum(np.abs(edges), 1e-30))))
-        np.save(buffer := io.BytesIO(), (np.rint(edges * scale) / scale).astype(np.float32))
-        return buffer.getvalue()
-
-
-def _checksum(path: Path) -> int:
-    return zlib.crc32(path.read_bytes())
