@@ -1,7 +1,8 @@
 """Which column of a table holds what, and what its sidecar says that the codes mean."""
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from bids_idgcn.core.settings import PhenotypeSettings
 from bids_idgcn.phenotypes.diagnosis_words import words
 from bids_idgcn.phenotypes.spreadsheets import columns_named, read_spreadsheet
 
-# In order of preference. A family column is never assumed.
+# In order of preference.
 USUAL_NAMES = {
     "id": "participant_id participant_label participant bids_id subject_id sub_id subj_id subject "
     "sub subj id",
@@ -20,42 +21,63 @@ USUAL_NAMES = {
     "subject_group participant_group label",
     "session": "session_id session ses_id ses",
     "site": "site site_id site_name scan_site study_site center centre",
-    "family": "",
-    "age": "age age_at_scan age_years age_in_years scan_age",
+    "family": "family_id family fam_id fam fid family_number family_no family_code rel_family_id "
+    "pedigree pedigree_id kinship_id sibship sibship_id household_id twin_pair twin_pair_id "
+    "pair_id",
+    "age": "age age_at_scan age_years age_in_years age_yrs age_y scan_age",
     "sex": "sex gender",
-    "mean_fd": "mean_fd func_mean_fd fd_mean mean_framewise_displacement",
+    "mean_fd": "mean_fd func_mean_fd fd_mean mean_framewise_displacement mean_fd_mm",
 }
 ID_COLUMNS = USUAL_NAMES["id"].split()
 EMPTY = {"", "n/a", "#n/a", "nan", "<na>", "null", "-", "--", "–", "—", ".", "?", "-9999"}
 UNKNOWN = EMPTY | {"na", "n.a.", "unknown", "missing", "-999"}
 
+# A column is a confound when its name has one of these words, and otherwise only harmless ones.
+# So "MRI scanner" and "age_months" are, and "age_at_diagnosis" is not.
+CONFOUND_WORDS = {
+    "site": "site sites center centre institution institute hospital clinic location scanner",
+    "sex": "sex gender male female geschlecht sexe sexo",
+    "equipment": "manufacturer manufacturers vendor coil protocol sequence batch tesla strength "
+    "software device eye eyes",
+    "measure": "age fd motion",
+}
+HARMLESS_WORDS = (
+    "table id name code type model number no serial version status open mri mr fmri scan scanning "
+    "imaging acquisition collection recruitment study data participant subject child biological "
+    "assigned birth at in of is m f head magnetic field interview baseline visit years months "
+    "weeks days group range band bin mean"
+)
+
 
 @dataclass(frozen=True)
 class Table:
-    """A table's cells, the column of each field that it has, and the ``Levels`` of its codes."""
+    """A table's cells, and the column of each field that it has."""
 
     path: Path
     cells: pd.DataFrame
-    columns: Mapping[str, str]
-    levels: Mapping[str, Mapping[tuple[str, ...], str]]
+    columns: dict[str, str]
+
+    @property
+    def others(self) -> list[str]:
+        return [name for name in self.cells if name not in self.columns.values()]
 
 
 def chosen_columns(settings: PhenotypeSettings) -> dict[str, str]:
     """The columns that options name, by field."""
-    chosen = {field: getattr(settings, f"{field}_column") for field in ("label", "site", "family")}
-    return {field: name for field, name in chosen.items() if name}
+    fields = ("id", "label", "site", "family")
+    return {field: name for field in fields if (name := getattr(settings, f"{field}_column"))}
 
 
 def read_table(path: Path, settings: PhenotypeSettings) -> Table:
     chosen = chosen_columns(settings)
     usual = {field: names.split() for field, names in USUAL_NAMES.items()}
     wanted = usual | {field: [name] for field, name in chosen.items()}
-    cells = read_spreadsheet(path, *wanted.values())
+    cells = read_spreadsheet(path, *(wanted | {"id": wanted["id"] + usual["id"]}).values())
     taken, columns = columns_named(cells, chosen.values()), {}
-    for field in list(wanted)[1:]:  # The id column is the one that fits the folders.
+    for field in wanted:
         names = columns_named(cells, wanted[field])
-        if field not in chosen:
-            names = [name for name in names if name not in taken]
+        if field not in chosen:  # Among usual id columns, the folders decide.
+            names = [name for name in names if name not in taken and field != "id"]
         elif chosen[field] in names:
             names = [chosen[field]]
         if len(names) > 1 and not _interchangeable(field, cells[names]):
@@ -65,17 +87,43 @@ def read_table(path: Path, settings: PhenotypeSettings) -> Table:
             )
         if names:
             columns[field] = names[0]
-    coded = columns.keys() & {"label", "sex"}
-    return Table(path, cells, columns, {field: _levels(path, columns[field]) for field in coded})
+    return Table(path, cells, columns)
+
+
+def add_stand_ins(tables: Sequence[Table], field: str) -> None:
+    """If no table has the site or sex by a usual name, take a column such as ``scanner``."""
+    if not any(field in table.columns for table in tables):
+        names = [
+            name
+            for t in tables
+            for name in t.others
+            if is_about(name, field) and any(t.cells[name])
+        ]
+        for table in tables:
+            table.columns.update((field, name) for name in columns_named(table.others, names[:1]))
+
+
+def is_about(name: str, *kinds: str) -> bool:
+    """Whether a column's name, apart from what is in brackets, says that it is of these kinds."""
+    parts = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", re.sub(r"[(\[].*", "", name))
+    telling = set(map(str.lower, parts)).difference(HARMLESS_WORDS.split())
+    own = {word for kind in kinds for word in CONFOUND_WORDS[kind].split()}
+    return bool(telling) and telling <= own
+
+
+def further_confounds(columns: Iterable[str]) -> list[str]:
+    """Those of a cohort's columns that came from a table and are confounds by their names."""
+    return [name for name in columns if name not in USUAL_NAMES and is_about(name, *CONFOUND_WORDS)]
 
 
 def _interchangeable(field: str, candidates: pd.DataFrame) -> bool:
-    if field == "site":  # such as site and site_id, if they group the participants alike
+    if field in ("site", "family"):  # such as site and site_id, if they group people alike
         return bool((candidates.nunique() == len(candidates.drop_duplicates())).all())
-    return field not in ("label", "family")
+    return field not in ("id", "label")
 
 
-def _levels(table: Path, column: str) -> dict[tuple[str, ...], str]:
+def read_levels(table: Path, column: str) -> dict[tuple[str, ...], str]:
+    """What the table's JSON sidecar says that the column's codes mean."""
     path = table.with_suffix(".json")
     try:
         sidecar = json.loads(path.read_bytes()) if path.is_file() else {}

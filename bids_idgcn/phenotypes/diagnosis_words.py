@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from bids_idgcn.core.ids import whole_number
+from bids_idgcn.phenotypes.spreadsheets import name_key
 
 ASD, CONTROL = "ASD", "control"
 
@@ -28,6 +29,7 @@ HARMLESS_WORDS = _set(
     "diagnosed spectrum disorder disorders condition developing developed development comparison"
 )
 NEGATIONS = _set("no non not without")
+ABSENT = NEGATIONS | _set("none never negative neg false absent free")
 UNAFFECTED = _set("unaffected comparison comparisons volunteer volunteers community neurotypicals")
 SUBTYPE_WORDS = _set("asperger aspergers pdd pddnos hfa")
 # Values that name no condition, so that only the user can say which class they are.
@@ -36,7 +38,7 @@ NAMELESS = _set("yes no true false positive negative pos neg case cases patient 
 
 def words(text: str) -> tuple[str, ...]:
     """Lower-case words. A sign stays with its word, so that -1 is not 1 and ASD- is not ASD."""
-    text = re.sub(r"['’]", "", whole_number(text).casefold())
+    text = whole_number(name_key(text)).casefold()
     if text.isdecimal():
         return (text.lstrip("0") or "0",)
     return tuple(re.sub(r"(?<=\w)-(?=\w)|\s-\s|[_(),./:;]", " ", text).split())
@@ -71,6 +73,10 @@ class Diagnosis:
     key: str
     name: str = field(compare=False)
     spellings: frozenset[str] = field(compare=False)
+    cell: str = field(compare=False)
+
+    def __str__(self) -> str:
+        return self.name
 
     @classmethod
     def parse(cls, cell: str, description: str = "") -> Self:
@@ -82,7 +88,7 @@ class Diagnosis:
         if description and name == CONTROL and len(cell) <= 3 and not _healthy(description):
             name = usual_name(description) or description
         keys = frozenset(spelling_key(text) for text in (cell, description, name) if text)
-        return cls(spelling_key(name), name, keys)
+        return cls(spelling_key(name), name, keys, cell)
 
     @property
     def nameless(self) -> bool:
@@ -92,6 +98,14 @@ class Diagnosis:
     def autism(self) -> bool:
         """Whether this is autism or one of its subtypes."""
         return self.name == ASD or bool(SUBTYPE_WORDS.intersection(words(self.name)))
+
+    @property
+    def names_a_condition(self) -> bool:
+        """Whether this may be taken for the cases unasked, as "no-TD" and "unaffected" may not."""
+        spaced = re.sub(r"(?i)^(non?|not)(?=td|hc|asd|aut|con|typ|hea|adhd)", r"\1 ", self.name)
+        parts = re.findall(r"[^\W\d_]+", spaced.casefold()) or [""]
+        denies = ABSENT & {parts[0], parts[-1]} or self.name.endswith("-")
+        return not denies and (OWN_WORDS[CONTROL] | UNAFFECTED).isdisjoint(parts)
 
     def mentions(self, name: str) -> bool:
         """Whether this could be a kind of class ``name``, as "severe autism" is of ASD."""

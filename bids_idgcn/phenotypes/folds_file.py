@@ -10,20 +10,24 @@ import pandas as pd
 from bids_idgcn.core.errors import DataError, listing
 from bids_idgcn.core.ids import match_ids
 from bids_idgcn.phenotypes.columns import ID_COLUMNS
-from bids_idgcn.phenotypes.rows import id_column
-from bids_idgcn.phenotypes.spreadsheets import read_spreadsheet
+from bids_idgcn.phenotypes.rows import find_id_column
+from bids_idgcn.phenotypes.spreadsheets import columns_named, read_spreadsheet
 
 
 def read_folds(
-    path: Path, participant_ids: Sequence[str], everyone: Sequence[str] = ()
+    path: Path,
+    participant_ids: Sequence[str],
+    everyone: Sequence[str] = (),
+    id_column: str | None = None,
 ) -> pd.DataFrame:
     """The fold of each participant (rows, in the order given) in each repeat (columns).
 
     Ids are matched against ``everyone`` on disk too, so that nobody gets another's row.
     """
-    table = read_spreadsheet(path, ID_COLUMNS)
+    chosen = [id_column] if id_column else []
+    table = read_spreadsheet(path, chosen + ID_COLUMNS)
     match = partial(match_ids, ids=[*participant_ids, *everyone], where=path)
-    cells = table.pop(id_column(table, path, match))
+    cells = table.pop((columns_named(table, chosen) or [find_id_column(table, path, match)])[0])
     people = cells.map(match(cells))
     # Whole numbers in a column such as age or site would otherwise pass for one more repeat.
     repeats = [name for name in table if re.search(r"(?i)fold|rep|split|cv", name)] or list(table)

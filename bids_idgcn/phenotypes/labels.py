@@ -1,6 +1,7 @@
 """From the diagnoses in a study to labels 0 and 1, without guessing."""
 
 import logging
+import re
 from collections.abc import Iterable, Sequence
 
 from bids_idgcn.core.errors import DataError, listing
@@ -12,6 +13,7 @@ logger = logging.getLogger(__name__)
 
 FLAGS = ("--negative-label", "--positive-label")
 POOLED = " + "
+MOST_CODES = 9  # A column with more different numbers is a measure.
 
 Labels = dict[Diagnosis, int]
 
@@ -19,7 +21,10 @@ Labels = dict[Diagnosis, int]
 def study_labels(
     found: Sequence[Diagnosis], settings: PhenotypeSettings, where: str, *, required: bool
 ) -> tuple[Labels, Classes | None]:
-    """Label a study by its own two classes. ``where`` names the table and column in messages."""
+    """Label a study by its own two classes. ``where`` names the table and column in messages.
+
+    When options name both classes, other diagnoses get no label.
+    """
     options = (settings.negative_label, settings.positive_label)
     labels, rest = _assign(found, options, Classes(CONTROL, ASD), where)
     for label, given in enumerate(options):
@@ -28,11 +33,16 @@ def study_labels(
                 f"{where} holds {_shown(found)}, and nobody has {FLAGS[label]} {' '.join(given)}. "
                 "Check the spelling, and --label-column."
             )
-    if rest:
+    values = _distinct(found)
+    if rest and len(values) > 1 and not all(options):
         raise _unassigned(where, found, rest)
-    sides = [[value for value in _distinct(found) if labels[value] == label] for label in (0, 1)]
+    sides = [[value for value in values if labels.get(value) == label] for label in (0, 1)]
     if all(sides):
-        return labels, Classes(_name(*sides), _name(*reversed(sides)))
+        cases = _name(*reversed(sides))
+        # Beside no-TD, TD is a condition.
+        if cases == CONTROL and not any(value.names_a_condition for value in sides[0]):
+            cases = sides[1][0].cell
+        return labels, Classes(_name(*sides), cases)
     if required:
         raise DataError(
             f"{where} gives one class only ({_shown(found)}), and training needs two. Check the "
@@ -47,7 +57,7 @@ def model_labels(
     """Label only those who are in one of a saved model's ``classes``."""
     options = (settings.negative_label, settings.positive_label)
     labels, rest = _assign(found, options, classes, where, complete=any(options))
-    if codes := [value for value in rest if is_code(value.name)]:
+    if codes := [value for value in rest if is_code(value.name) and not all(options)]:
         raise _unassigned(where, found, codes)
     labels = {value: label for value, label in labels.items() if _may_be(value, classes[label])}
     if foreign := [value for value in found if value not in labels]:
@@ -93,14 +103,14 @@ def _assign(
     unsettled = [label for label in (0, 1) if label not in labels.values() and not coded[label]]
     if complete and len(rest) == len(unsettled) == 1 and not options[unsettled[0]]:
         doubtful = is_code(rest[0].name) or all(value.autism for value in found)
-        if any(options) or not doubtful:
+        if any(options) or not (doubtful or (unsettled == [1] and not rest[0].names_a_condition)):
             labels[rest.pop()] = unsettled[0]
     return labels, rest
 
 
 def _distinct(found: Iterable[Diagnosis]) -> list[Diagnosis]:
     """Each diagnosis once, under a name that does not depend on the order of the rows."""
-    return list(dict.fromkeys(sorted(found, key=lambda value: (value.key, value.name))))
+    return list(dict.fromkeys(sorted(found, key=lambda value: (value.key, value.name, value.cell))))
 
 
 def _parts(name: str) -> list[Diagnosis]:
@@ -126,13 +136,21 @@ def _shown(values: Iterable[Diagnosis]) -> str:
 
 
 def _unassigned(where: str, found: Sequence[Diagnosis], rest: list[Diagnosis]) -> DataError:
-    if all(value in rest and is_code(value.name) for value in found):
+    codes = all(value in rest and is_code(value.name) for value in found)
+    fractions = any(re.fullmatch(r".*\d[.,]\d+", value.name) for value in rest)
+    if codes and len(rest) > (2 if fractions else MOST_CODES):
+        return DataError(
+            f"{where} holds {len(rest)} different numbers, so it is a measure, and a model tells "
+            "two classes apart. Name a column of classes with --label-column; to compare high "
+            "scores with low ones, add such a column first."
+        )
+    if codes and len(rest) <= 2:
         return DataError(
             f"{where} holds {_shown(found)}, and no Levels in a JSON sidecar say which are the "
             "cases. Pass --positive-label (in ABIDE it is 1)."
         )
     return DataError(
         f"{where} holds {_shown(found)}, and nothing says which class has {_shown(rest)}. List "
-        "each class's values after --positive-label and --negative-label, or write n/a for "
-        "participants who are in neither."
+        "each class's values after --positive-label and --negative-label; those who have another "
+        "value are then left out."
     )

@@ -1,54 +1,83 @@
 """Diagnosis, site, family and confounds of each visit, from a study's tables.
 
 It goes one way: read each table (`spreadsheets`), choose its columns (`columns`), match its rows to
-visits (`rows`), find what the tables agree on (`statements`), and assign labels (`labels`).
+visits (`rows`), find what the tables agree on (`statements`), read the
+cells (`values`), choose people (`selection`) and assign labels (`labels`).
 """
 
-import logging
-import re
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 import pandas as pd
 
-from bids_idgcn.core.errors import DataError, MissingInputError, listing
-from bids_idgcn.core.ids import loose_key, whole_number
+from bids_idgcn.core.errors import DataError, MissingInputError, NoMatchError, UsageError, listing
 from bids_idgcn.core.records import Classes, Visit
 from bids_idgcn.core.settings import PhenotypeSettings
+from bids_idgcn.phenotypes import values
 from bids_idgcn.phenotypes.columns import chosen_columns
-from bids_idgcn.phenotypes.diagnosis_words import Diagnosis, spelling_key
+from bids_idgcn.phenotypes.diagnosis_words import Diagnosis
 from bids_idgcn.phenotypes.labels import model_labels, study_labels
+from bids_idgcn.phenotypes.selection import Condition
+from bids_idgcn.phenotypes.spreadsheets import columns_named
 from bids_idgcn.phenotypes.statements import Statements, folders
 
-logger = logging.getLogger(__name__)
-
-SEXES = dict.fromkeys(["m", "male", "man", "boy"], 1.0) | dict.fromkeys(
-    ["f", "female", "woman", "girl"], 0.0
-)
+COLUMNS = ["participant_id", "session_id", "site", "family", "label", "age", "sex", "mean_fd"]
+# What extraction adds to a cohort's samples.
+HISTORY = ["band", "strategy", "pipeline", "dataset"]
+MEASURED = ["usable_seconds", "repetition_time", "mean_fd", "coverage", *HISTORY]
+RENAMED = {"id": "participant_id", "session": "session_id", "label": "diagnosis"}
 
 
 @dataclass(frozen=True, eq=False)
 class Phenotypes:
-    """What the tables say about some visits.
+    """What the tables say about the visits that are kept.
 
     Attributes
     ----------
     table : DataFrame
-        One row for each visit, in order: ``participant_id``, ``session_id``, ``site``, ``family``,
-        ``label`` (1, 0 or NaN), ``age``, ``sex`` (1 male, 0 female or NaN) and ``mean_fd``.
+        One row for each of ``visits``: ``participant_id``, ``session_id``, ``site``, ``family``,
+        ``label`` (1, 0 or NaN), ``age``, ``sex`` (M, F, another code or NaN) and ``mean_fd``.
+    others : DataFrame
+        The same rows: ``diagnosis``, which is the label column as text, and the other columns.
+        Those with a name that a cohort's samples use have the prefix ``table_``.
     classes : Classes or None
         None when nobody has a label.
+    left_out : DataFrame
+        ``participant_id``, ``session_id``, ``site``, ``stage`` and ``reason`` of the other visits.
     not_in_table, not_on_disk : tuple of str
         Participants who are only among the visits, and ids that are only in a participants table.
+    names : dict
+        The column of ``table`` or ``others`` for each name that a user may give.
     """
 
+    visits: list[Visit]
     table: pd.DataFrame
+    others: pd.DataFrame
     classes: Classes | None
+    left_out: pd.DataFrame
     not_in_table: tuple[str, ...]
     not_on_disk: tuple[str, ...]
+    names: Mapping[str, str]
+
+    @property
+    def has_families(self) -> bool:
+        return bool((self.table["family"] != self.table["participant_id"]).any())
+
+    def covariates(self, names: Sequence[str]) -> tuple[str, ...]:
+        """The columns of a cohort's samples that ``--covariates`` names."""
+        known, columns = {**self.names, **{name: name for name in MEASURED}}, []
+        for name in names:
+            columns.append(column := _column(known, name, "--covariates"))
+            if column in ("diagnosis", "participant_id", "family"):
+                raise UsageError(
+                    f"--covariates {name}: that column holds the "
+                    f"{column.replace('_', ' ')}, which cannot be a covariate. Leave it out."
+                )
+            if column not in MEASURED:
+                _check_covariate(name, self.table.join(self.others)[column].dropna())
+        return tuple(dict.fromkeys(columns))
 
 
 def read_phenotypes(
@@ -59,34 +88,113 @@ def read_phenotypes(
     classes: Classes | None = None,
     need_labels: bool = True,
 ) -> Phenotypes:
-    """Look ``visits`` up in the study's tables.
+    """Look ``visits`` up in the study's tables, and choose among them.
 
     ``everyone`` has the participants on disk, selected or not. With a saved model's ``classes``,
     only people of those classes get a label. Without ``need_labels``, the tables, the label column
     or one class may be missing.
     """
+    conditions = [Condition.parse(text) for text in settings.where]
     said = Statements(visits, everyone, settings)
     _check_columns(said, need_labels)
-    labels, classes = _labels(said, classes, need_labels)
-    table = pd.DataFrame(
-        {
-            "participant_id": [visit.participant_id for visit in visits],
-            "session_id": pd.Series([visit.session_id for visit in visits], dtype=object),
-            "site": _sites(said),
-            "family": _families(said),
-            "label": np.array(labels, dtype=float),
-            **{field: _measures(said, field) for field in ("age", "sex", "mean_fd")},
-        }
+    table, names = _described(said)
+    reason = _unmet(conditions, table, names, strict=need_labels)
+    diagnoses = table["diagnosis"][reason == ""].dropna()
+    labels, own_classes = _labels(said, diagnoses.tolist(), classes, need_labels)
+    for row, value in diagnoses.items() if labels and not classes else ():
+        if value not in labels:
+            reason[row] = f'The diagnosis "{value}" is in neither class.'
+    table = table.assign(
+        label=np.array([labels.get(value) for value in table["diagnosis"]], dtype=float),
+        diagnosis=table["diagnosis"].map({value: str(value) for value in diagnoses[::-1]}),
     )
-    not_in_table = sorted({visit.participant_id for visit in visits} - said.listed)
-    return Phenotypes(table, classes, tuple(not_in_table), tuple(dict.fromkeys(said.not_on_disk)))
+    kept = table[reason == ""].reset_index(drop=True)
+    left_out = table[COLUMNS[:3]].assign(stage="selection", reason=reason)[reason != ""]
+    return Phenotypes(
+        [visit for visit, why in zip(visits, reason, strict=True) if not why],
+        kept[COLUMNS],
+        kept.drop(columns=COLUMNS),
+        own_classes,
+        left_out.reset_index(drop=True),
+        tuple(sorted(set(kept["participant_id"]) - said.listed)),
+        tuple(dict.fromkeys(said.not_on_disk)),
+        names,
+    )
 
 
 def read_families(
     visits: Sequence[Visit], settings: PhenotypeSettings, everyone: Sequence[Visit]
 ) -> list[str]:
     """Each visit's family alone, whatever the diagnoses are."""
-    return _families(Statements(visits, everyone, settings))
+    return values.families(Statements(visits, everyone, settings))
+
+
+def _described(said: Statements) -> tuple[pd.DataFrame, dict[str, str]]:
+    """A row for each visit, and the column of it that each of the tables' names stands for."""
+    columns = {
+        "participant_id": [visit.participant_id for visit in said.visits],
+        "session_id": pd.Series([visit.session_id for visit in said.visits], dtype=object),
+        "site": values.sites(said),
+        "family": values.families(said),
+        "sex": pd.Series(values.sexes(said), dtype="str"),
+        "diagnosis": pd.Series(said.values("label", cache(Diagnosis.parse)), dtype=object),
+    }
+    texts = {}
+    for field in ("age", "mean_fd"):
+        columns[field], texts[field] = values.measures(said, field)
+    names = {name: name for name in columns} | {"label": "diagnosis"}
+    for name, cells in said.others().items():
+        names[name] = f"table_{name}" if name in (*COLUMNS, *MEASURED, "diagnosis") else name
+        columns[names[name]] = values.typed(cells)
+    for table, _ in said.tables:
+        names |= {name: RENAMED.get(field, field) for field, name in table.columns.items()}
+    for field in (field for field in texts if texts[field]):
+        columns[f"table_{field}"] = pd.Series(texts[field], dtype="str")
+        names |= {name: f"table_{field}" for name in names if names[name] == field}
+    return pd.DataFrame(columns), {name: name for name in columns} | names
+
+
+def _column(names: Mapping[str, str], name: str, flag: str) -> str:
+    found = [name] if name in names else columns_named(names, [name])
+    if len({names[own] for own in found}) != 1:
+        problem = f"could be {listing(found)}" if found else "is not a column"
+        raise UsageError(f'{flag}: "{name}" {problem}. Choose from {listing(names, 40)}.')
+    return names[found[0]]
+
+
+def _unmet(
+    conditions: Sequence[Condition], table: pd.DataFrame, names: Mapping[str, str], *, strict: bool
+) -> "pd.Series[str]":
+    """Why each visit is left out, or an empty text."""
+    reason = pd.Series("", index=table.index, dtype=object)
+    for condition in conditions:
+        column = table[_column(names, condition.name, "--where")]
+        if column.name == "family":
+            column = column.str.split(":").str[2]
+        if column.isna().all():
+            raise NoMatchError(
+                f"--where '{condition}': no table gives {condition.name} for anyone."
+                + " To choose by measured motion, use --max-mean-fd." * (column.name == "mean_fd")
+            )
+        reason[(reason == "") & column.isna()] = f"Has no value for --where {condition}."
+        reason[(reason == "") & ~condition.holds(column, strict=strict)] = (
+            f"Fails --where {condition}."
+        )
+    if conditions and (reason != "").all():
+        raise NoMatchError(f"Nobody meets all of --where {listing(conditions)}.")
+    return reason
+
+
+def _check_covariate(name: str, cells: pd.Series) -> None:
+    if cells.empty:
+        raise UsageError(f"--covariates {name}: nobody has a value. Fill it in, or leave it out.")
+    distinct = [] if cells.dtype == float else list(cells.unique())
+    texts = [cell for cell in distinct if values.number(cell) is None]
+    if texts and len(distinct) - len(texts) > max(10, len(texts)):
+        raise UsageError(
+            f"--covariates {name}: that column holds numbers, but also {listing(texts, 4)}. "
+            "Write a number or n/a there."
+        )
 
 
 def _check_columns(said: Statements, need_labels: bool) -> None:
@@ -103,6 +211,8 @@ def _check_columns(said: Statements, need_labels: bool) -> None:
         # A dataset that calls its family column otherwise would have relatives on both sides.
         needy = said.datasets_with("label") - said.datasets_with(field) if field == "family" else ()
         tables = said.having(field)
+        if field == "id":  # A table that lacks the column goes by the usual names.
+            tables = [table for table in tables if columns_named(table.cells, [chosen[field]])]
         if lacking := [table for table, own in said.tables if not tables or own & set(needy)]:
             wanted = f'column "{chosen[field]}"' if field in chosen else "diagnosis column"
             raise DataError(
@@ -110,7 +220,9 @@ def _check_columns(said: Statements, need_labels: bool) -> None:
                 f"{listing(lacking[0].cells.columns, 30)}. Add it, or choose one with "
                 f"--{field}-column."
             )
-        if field != "label" and not any(any(own.cells[own.columns[field]]) for own in tables):
+        if field in ("site", "family") and not any(
+            any(own.cells[own.columns[field]]) for own in tables
+        ):
             raise DataError(
                 f'{tables[0].path}: column "{chosen[field]}" is blank. Fill it in, or leave out '
                 f"--{field}-column. If it holds formulas, save the workbook from Excel once."
@@ -118,77 +230,16 @@ def _check_columns(said: Statements, need_labels: bool) -> None:
 
 
 def _labels(
-    said: Statements, classes: Classes | None, need_labels: bool
-) -> tuple[list[int | None], Classes | None]:
-    diagnoses = said.values("label", cache(Diagnosis.parse))
-    where, found = _where(said, "label"), list(filter(None, diagnoses))
-    labels: dict[Diagnosis, int] = {}
-    if found and classes:
-        labels = model_labels(found, said.settings, where, classes)
-    elif found:
-        labels, classes = study_labels(found, said.settings, where, required=need_labels)
-    elif need_labels:
+    said: Statements, found: list[Diagnosis], classes: Classes | None, need_labels: bool
+) -> tuple[dict[Diagnosis, int], Classes | None]:
+    where = said.where("label")
+    if found and not classes:
+        return study_labels(found, said.settings, where, required=need_labels)
+    if need_labels and not found:
         on_disk = listing(dict.fromkeys(visit.participant_id for visit in said.visits), 3)
         raise DataError(
             f"{where} has no usable label for any participant on disk ({on_disk}). "
             "Check that its ids are those of the folders, and that the column is filled in."
         )
-    return [labels.get(diagnosis) for diagnosis in diagnoses], classes if labels else None
-
-
-def _sites(said: Statements) -> list[str]:
-    """Spellings of a site are one site, under the commonest of them."""
-    spellings: Counter[tuple[str, str]] = Counter()
-
-    def site(cell: str, _: str) -> str:
-        spellings[spelling_key(cell), whole_number(cell)] += 1
-        return spelling_key(cell)
-
-    keys, with_sites = said.values("site", site), said.datasets_with("site")
-    names = dict(sorted(sorted(spellings, reverse=True), key=spellings.__getitem__))
-    sites = [
-        names.get(key)
-        or visit.dataset.name
-        or ("unknown" if visit.dataset in with_sites else "all")
-        for visit, key in zip(said.visits, keys, strict=True)
-    ]
-    unknown = (v.participant_id for v, s in zip(said.visits, sites, strict=True) if s == "unknown")
-    if siteless := dict.fromkeys(unknown):
-        logger.warning('No site is given, so it is "unknown": %s', listing(siteless))
-    return sites
-
-
-def _families(said: Statements) -> list[str]:
-    # Family ids are those of a table: two datasets have them in common only if they share one.
-    families = said.values("family", lambda cell, _: loose_key(cell))
-    return [
-        f"family:{said.scopes[visit.dataset]}:{family}" if family else visit.participant_id
-        for visit, family in zip(said.visits, families, strict=True)
-    ]
-
-
-def _measures(said: Statements, field: str) -> np.ndarray:
-    unread = []
-
-    @cache
-    def measure(cell: str, meaning: str) -> float | None:
-        sex = SEXES.get(meaning.casefold(), SEXES.get(cell.casefold()))
-        if (value := sex if field == "sex" else _number(cell)) is None:
-            unread.append(cell)
-        return value
-
-    values = np.array(said.values(field, measure), dtype=float)
-    if unread:
-        logger.warning("%s holds %s, taken as missing.", _where(said, field), listing(unread, 4))
-    return values
-
-
-def _number(cell: str) -> float | None:
-    """A measure with a decimal point or comma, perhaps with its unit, or BIDS's capped 89+."""
-    number = r"(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d{1,2})?"
-    match = re.fullmatch(rf"\+?({number}) ?(?:\+|y|yrs?|years?|mm)?", cell.casefold())
-    return float(match[1].replace(",", ".")) if match else None
-
-
-def _where(said: Statements, field: str) -> str:
-    return listing((f'{t.path}: column "{t.columns[field]}"' for t in said.having(field)), 2)
+    labels = model_labels(found, said.settings, where, classes) if classes else {}
+    return labels, classes if labels else None

@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 Rows = dict[int, list[Visit]]  # by line number
 
 
-def id_column(
+def find_id_column(
     cells: pd.DataFrame, path: Path, match: Callable[[Collection[str]], dict[str, str]]
 ) -> str:
     """The column of ids: ``participant_id``, or else the usual name that fits most folders."""
@@ -26,7 +26,7 @@ def id_column(
     if not usual:
         raise DataError(
             f"{path} has no column of participant ids; its header reads "
-            f"{listing(map(repr, cells.columns))}. Name that column participant_id, and separate "
+            f"{listing(map(repr, cells.columns))}. Choose it with --id-column, and separate "
             "columns with tabs, commas or semicolons."
         )
     if len(named) == 1:
@@ -48,7 +48,7 @@ def id_column(
     if rivals:
         raise DataError(
             f"{path}: the ids could be in any of the columns {listing([best, *rivals])}, which do "
-            "not agree on who is on which row. Name the right one participant_id."
+            "not agree on who is on which row. Choose one with --id-column."
         )
     return best
 
@@ -67,11 +67,12 @@ def people_by_line(
         in_full = _named_in_full(table.path, cells, everyone) if shared else {}
         return match_ids(cells, own | in_full, table.path)
 
-    # A family is often named after one of its members.
-    family = {table.columns.get("family")} - set(columns_named(table.cells, ID_COLUMNS))
-    cells = table.cells[
-        id_column(table.cells.drop(columns=list(family - {None})), table.path, match)
-    ]
+    if "id" not in table.columns:
+        # A family is often named after one of its members, and is no rival to the ids.
+        others = table.cells.columns.difference(columns_named(table.cells, ID_COLUMNS))
+        family = [name for name in others if name == table.columns.get("family")]
+        table.columns["id"] = find_id_column(table.cells.drop(columns=family), table.path, match)
+    cells = table.cells[table.columns["id"]]
     cells = cells[~cells.str.casefold().isin(EMPTY)]
     matches, people = match(cells), defaultdict(list)
     for visit in visits:
@@ -114,7 +115,7 @@ def visits_by_line(table: Table, people: Rows, *, overrides: bool) -> Rows:
     because the visit would keep the wrong one.
     """
     if "session" not in table.columns:
-        if overrides and table.columns:
+        if overrides and table.columns.keys() - {"id"}:
             raise DataError(
                 f"{table.path} does not say which row is which visit. Add a session_id column."
             )

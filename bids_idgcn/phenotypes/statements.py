@@ -6,10 +6,19 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from bids_idgcn.core.errors import DataError
+import pandas as pd
+
+from bids_idgcn.core.errors import DataError, listing
 from bids_idgcn.core.records import Dataset, Visit
 from bids_idgcn.core.settings import PhenotypeSettings
-from bids_idgcn.phenotypes.columns import EMPTY, UNKNOWN, Table, read_table
+from bids_idgcn.phenotypes.columns import (
+    EMPTY,
+    UNKNOWN,
+    Table,
+    add_stand_ins,
+    read_levels,
+    read_table,
+)
 from bids_idgcn.phenotypes.diagnosis_words import words
 from bids_idgcn.phenotypes.rows import people_by_line, visits_by_line
 
@@ -42,39 +51,65 @@ class Statements:
         self.listed: set[str] = set()
         self.not_on_disk: list[str] = []
         self._said: dict[tuple[str, Visit], list[Statement]] = defaultdict(list)
+        self._numbers = {visit: number for number, visit in enumerate(visits)}
+        self._others: dict[bool, list[pd.DataFrame]] = defaultdict(list)
         people: dict[Dataset, list[Visit]] = defaultdict(list)
         for person in (*everyone, *visits):
             people[person.dataset].append(person)
         self.scopes = {dataset: dataset.name or "" for dataset in people}
+        found: list[tuple[Table, list[Visit], list[Visit], bool]] = []
         for path, datasets in _participants_tables(list(people), settings).items():
             self.scopes |= dict.fromkeys(datasets, min(self.scopes[own] for own in datasets))
             if selected := [visit for visit in visits if visit.dataset in datasets]:
-                self._add(path, selected, [p for own in datasets for p in people[own]])
+                served = [person for own in datasets for person in people[own]]
+                found.append((read_table(path, settings), selected, served, False))
         for path, selected in () if settings.participants_tsv else _sessions_tables(visits):
-            others = people[selected[0].dataset] if path.name == "sessions.tsv" else None
-            self._add(path, selected, others, overrides=True)
+            served = people[selected[0].dataset] if path.name == "sessions.tsv" else []
+            found.append((read_table(path, settings), selected, served, True))
+        for field in ["sex"] if any(dataset.name for dataset in people) else ["site", "sex"]:
+            add_stand_ins([table for table, *_ in found], field)
+        for entry in found:
+            self._add(*entry)
 
-    def _add(
-        self, path: Path, visits: list[Visit], everyone: list[Visit] | None, overrides: bool = False
-    ) -> None:
-        """Without ``everyone``, the table is one person's."""
-        table = read_table(path, self.settings)
+    def _add(self, table: Table, visits: list[Visit], served: list[Visit], overrides: bool) -> None:
+        """``served`` has everyone whom the table may describe; it is empty for one person's."""
         people = dict.fromkeys(table.cells.index, visits)
-        if everyone:
+        if served:
             shared = bool(self.settings.participants_tsv)
-            people, strangers = people_by_line(table, visits, everyone, shared=shared)
+            people, strangers = people_by_line(table, visits, served, shared=shared)
             self.not_on_disk += [] if overrides else strangers
         rows = visits_by_line(table, people, overrides=overrides)
         self.tables.append((table, {visit.dataset for visit in visits}))
         self.listed.update(visit.participant_id for own in rows.values() for visit in own)
         for field, column in table.columns.items():
-            cells, levels = table.cells[column].to_dict(), table.levels.get(field)
+            cells = table.cells[column].to_dict()
+            levels = read_levels(table.path, column) if field in ("label", "sex") else {}
             # A family is often entered once, and that may be for a visit that is not selected.
             for line, own in (people if field == "family" else rows).items():
                 meaning = levels.get(words(cells[line]), "") if levels else ""
-                statement = Statement(cells[line], meaning, f"line {line} of {path}", overrides)
+                said = Statement(cells[line], meaning, f"line {line} of {table.path}", overrides)
                 for visit in own:
-                    self._said[field, visit].append(statement)
+                    self._said[field, visit].append(said)
+        if table.others:
+            lines = [line for line, own in rows.items() for _ in own]
+            numbers = [self._numbers[visit] for own in rows.values() for visit in own]
+            self._others[overrides].append(table.cells.loc[lines, table.others].set_axis(numbers))
+
+    def others(self) -> pd.DataFrame:
+        """The columns that are no field, as text: NaN where a visit has no value, or several."""
+        agreed = pd.DataFrame(index=range(len(self.visits)))
+        for parts in filter(None, (self._others[True], self._others[False])):
+            cells = pd.concat(parts).astype(object)
+            missing = [
+                cell for cell in set(cells.to_numpy().flat) if str(cell).casefold() in UNKNOWN
+            ]
+            by_visit = cells.mask(cells.isin(missing)).groupby(level=0)
+            agreed = agreed.combine_first(by_visit.first().where(by_visit.nunique() == 1))
+        return agreed
+
+    def where(self, field: str) -> str:
+        """The field's tables and columns, for a message."""
+        return listing((f'{t.path}: column "{t.columns[field]}"' for t in self.having(field)), 2)
 
     def having(self, field: str) -> list[Table]:
         return [table for table, _ in self.tables if field in table.columns]

@@ -58,6 +58,11 @@ def test_usual_words(name, texts):
         ),
         ("ASD,ADHD,TD", {"negative": "TD ADHD"}, [1, 0, 0], ("ADHD + control", "ASD")),
         ("ASD,TD", {"positive": "TD"}, [0, 1], ("ASD", "control")),
+        ("TD,no-TD", {"positive": "TD"}, [1, 0], ("no-TD", "TD")),
+        ("TD,no-TD", {"positive": "no-TD"}, [0, 1], ("control", "no-TD")),
+        ("ASD,no diagnosis", {}, [1, 0], ("no diagnosis", "ASD")),
+        ("nonverbal,TD", {}, [1, 0], ("control", "nonverbal")),
+        ("Rett’s,TD", {"positive": "Rett's"}, [1, 0], ("control", "Rett’s")),
     ],
 )
 def test_study_is_labelled_by_its_own_classes(cells, given, labels, classes):
@@ -75,7 +80,10 @@ def test_study_is_labelled_by_its_own_classes(cells, given, labels, classes):
         ("ASD,0", {}, 'which class has "0"'),
         ("yes,no", {}, 'which class has "no", "yes"'),
         ("ASD,TD,ADHD", {}, 'which class has "ADHD"'),
-        ("ASD,TD,ADHD", {"positive": "ASD", "negative": "TD"}, 'which class has "ADHD"'),
+        ("ASD,TD,ADHD", {"positive": "ASD"}, 'which class has "ADHD"'),
+        ("1,2,3", {}, "after --positive-label and --negative-label"),
+        ("1.5,2.25,3", {}, "it is a measure.*--label-column"),
+        (",".join(map(str, range(12))), {}, "it is a measure.*--label-column"),
         ("autism,Asperger", {}, 'which class has "Asperger"'),
         ("1,2,3", {"positive": "1"}, 'which class has "2", "3"'),
         ("ASD,TD", {"positive": "ADS"}, "nobody has --positive-label ADS"),
@@ -122,3 +130,16 @@ def test_model_is_scored_against_its_own_classes_only(caplog, cells, given, clas
 def test_undocumented_codes_are_not_taken_for_a_models_classes(classes):
     with pytest.raises(DataError, match="Pass --positive-label"):
         model_labels(parse("1,2"), options(), "table", classes)
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        *("no-TD", "noTD", "NON_TD", "not TD", "without TD", "TD-", "TD+", "TD-free", "TD2"),
+        *("non-control", "not healthy", "no ADHD", "ADHD negative", "nonASD", "ASD-", "none"),
+        *("no", "unaffected", "healthy sibling", "1=Not typically developing"),
+    ],
+)
+def test_a_negation_is_not_taken_for_the_cases(other):
+    with pytest.raises(DataError, match="--positive-label"):
+        study_labels(parse(f"TD,{other}"), options(), "table", required=True)

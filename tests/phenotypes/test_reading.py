@@ -43,9 +43,9 @@ def test_table_has_a_row_for_each_visit_and_lists_who_is_unmatched(tmp_path):
     assert table["site"].tolist() == ["unknown", "NA", "unknown"]
     assert table["family"].tolist() == ["sub-02", "sub-01", "sub-03"]
     assert_array_equal(
-        table[["label", "age", "sex", "mean_fd"]],
-        [[0, np.nan, 0, np.nan], [1, 89, 1, 0.2], [np.nan] * 4],
+        table[["label", "age", "mean_fd"]], [[0, np.nan, np.nan], [1, 89, 0.2], [np.nan] * 3]
     )
+    assert table["sex"].fillna("missing").tolist() == ["F", "M", "missing"]
     assert (found.classes, found.not_in_table, found.not_on_disk) == (AUTISM, ("sub-03",), ("9",))
 
 
@@ -72,7 +72,8 @@ def test_levels_explain_codes(tmp_path):
     }
     (tmp_path / "participants.json").write_text(json.dumps(levels))
     found = read(tmp_path, "id,group,sex\n1,1,1\n2,2.0,2\n3,9,\n", *"123")
-    assert_array_equal(found.table[["label", "sex"]], [[1, 0], [0, 1], [np.nan, np.nan]])
+    assert_array_equal(found.table["label"], [1, 0, np.nan])
+    assert found.table["sex"].fillna("missing").tolist() == ["F", "M", "missing"]
     assert found.classes == AUTISM
 
 
@@ -82,10 +83,9 @@ def test_broken_sidecar_is_named(tmp_path):
         read(tmp_path, TWO)
 
 
-def test_unreadable_confounds_are_missing_and_named(tmp_path, caplog):
+def test_an_unreadable_age_is_missing_and_named(tmp_path, caplog):
     table = read(tmp_path, "id,dx,sex,age\n1,ASD,1,teen\n2,TD,2,12 years\n").table
-    assert_array_equal(table[["sex", "age"]], [[np.nan, np.nan], [np.nan, 12]])
-    assert 'column "sex" holds 1, 2' in caplog.text
+    assert_array_equal(table["age"], [np.nan, 12])
     assert 'column "age" holds teen' in caplog.text
 
 
@@ -163,7 +163,7 @@ def test_datasets_keep_their_people_families_and_sites_apart(tmp_path):
 
 
 def test_datasets_of_one_raw_study_share_its_families(tmp_path):
-    write(tmp_path / "participants.tsv", "id,dx,kin\n1,ASD,7\n2,TD,07\n")
+    write(tmp_path / "participants.tsv", "id,dx,kin\n1,ASD,7\n2,TD,7.0\n")
     everyone = visits(tmp_path / "derivatives" / "a", "01", name="A")
     everyone += visits(tmp_path / "derivatives" / "b", "02", name="B")
     found = read_phenotypes(everyone, PhenotypeSettings(family_column="kin"))
@@ -374,7 +374,7 @@ def test_families_in_a_sessions_table_need_not_include_the_selected(tmp_path):
     ],
 )
 def test_a_second_header_that_agrees_changes_nothing(tmp_path, text):
-    assert_array_equal(read(tmp_path, text).table[["label", "sex"]], [[1, 1], [0, 0]])
+    assert read(tmp_path, text).table[["label", "sex"]].to_numpy().tolist() == [[1, "M"], [0, "F"]]
 
 
 def test_the_table_above_a_wider_one_is_not_taken_for_its_title(tmp_path):

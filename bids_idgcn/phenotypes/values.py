@@ -1,0 +1,127 @@
+"""What the cells say: numbers, sexes, sites and families, however they are written."""
+
+import logging
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from difflib import SequenceMatcher
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from bids_idgcn.core.errors import DataError, listing
+from bids_idgcn.core.ids import loose_key, whole_number
+from bids_idgcn.phenotypes.columns import is_about
+from bids_idgcn.phenotypes.statements import Statements
+
+logger = logging.getLogger(__name__)
+
+SEXES = dict.fromkeys(["m", "male", "males", "man", "men", "boy", "boys"], "M") | dict.fromkeys(
+    ["f", "female", "females", "woman", "women", "girl", "girls"], "F"
+)
+NO_FAMILY = {"none", "no", "singleton", "unrelated"}
+
+
+def number(cell: str) -> float | None:
+    """A number with a decimal point or comma, perhaps with its unit, or BIDS's capped 89+."""
+    digits = r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d{1,2})?"
+    match = re.fullmatch(rf"({digits}) ?(?:\+|y|yrs?|years?|mm)?", cell.casefold())
+    return float(match[1].replace(",", ".")) if match else None
+
+
+def category_key(cell: str) -> str:
+    """The same for any letter case, accents, spacing and punctuation. Signs count: A+ is not A-."""
+    letters = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", cell))
+    return (loose_key(letters) or cell) + "".join(re.findall(r"[+<>]|^-|-$", cell))
+
+
+def one_spelling(cells: Iterable[str]) -> dict[str, str]:
+    """The commonest spelling of each category, by its key."""
+    counts = Counter(sorted(map(whole_number, cells)))
+    return {category_key(cell): cell for cell, _ in reversed(counts.most_common())}
+
+
+def sites(said: Statements) -> list[str]:
+    names = _categories(said, "site")
+    for first, second in pairwise(sorted(set(filter(None, names)), key=category_key)):
+        keys = category_key(first), category_key(second)
+        alike = keys[1].startswith(keys[0]) or SequenceMatcher(None, *keys).ratio() > 0.8
+        if alike and re.findall(r"\d+", keys[0]) == re.findall(r"\d+", keys[1]):
+            logger.warning(
+                '"%s" and "%s" are taken as two sites. If they are one, write them alike.',
+                *(first, second),
+            )
+    expected = said.datasets_with("site")
+    found = [
+        name or visit.dataset.name or ("unknown" if visit.dataset in expected else "all")
+        for visit, name in zip(said.visits, names, strict=True)
+    ]
+    unknown = (v.participant_id for v, s in zip(said.visits, found, strict=True) if s == "unknown")
+    if siteless := dict.fromkeys(unknown):
+        logger.warning('No site is given, so it is "unknown": %s', listing(siteless))
+    return found
+
+
+def sexes(said: Statements) -> list[str | None]:
+    """M or F where that is known. Other codes stay, since a confound needs no meaning."""
+    return _categories(said, "sex")
+
+
+def _categories(said: Statements, field: str) -> list[str | None]:
+    known, written = SEXES if field == "sex" else {}, []
+
+    def key(cell: str, meaning: str) -> str:
+        written.append(known.get(meaning.casefold()) or known.get(cell.casefold()) or cell)
+        return category_key(written[-1])
+
+    keys, names = said.values(field, key), one_spelling(written)
+    return [names.get(own) for own in keys]
+
+
+def families(said: Statements) -> list[str]:
+    """Each visit's group for splitting. Family ids hold within a table, as they are written."""
+    ids = said.values("family", lambda cell, _: whole_number(cell))
+    groups, spelled = [], dict[str, str]()
+    for visit, name in zip(said.visits, ids, strict=True):
+        if not name or name.casefold() in NO_FAMILY:
+            groups.append(visit.participant_id)
+            continue
+        groups.append(f"family:{said.scopes[visit.dataset]}:{loose_key(name)}")
+        if (first := spelled.setdefault(groups[-1], name)) != name:
+            raise DataError(
+                f'{said.where("family")} holds "{first}" and "{name}", which may be one family or '
+                "two. Write them alike, or give them different letters or numbers."
+            )
+    return groups
+
+
+def measures(said: Statements, field: str) -> tuple[list[float], list[str | None]]:
+    """Ages or motion as numbers; and as text if most are not numbers, as age bands are not."""
+    unread = []
+
+    @cache
+    def measure(cell: str, _: str) -> float | None:
+        if (value := number(cell)) is None or value < 0:
+            unread.append(cell)
+            return None
+        return value
+
+    values = np.array(said.values(field, measure), dtype=float)
+    if not unread:
+        return values.tolist(), []
+    logger.warning("%s holds %s, taken as no number.", said.where(field), listing(unread, 4))
+    texts = said.values(field, lambda cell, _: None if measure(cell, "") else cell)
+    return values.tolist(), texts if sum(map(bool, texts)) > np.isfinite(values).sum() else []
+
+
+def typed(column: "pd.Series[str]") -> pd.Series:
+    """Numbers where all values are, except for codes of equipment; otherwise categories."""
+    cells = column.dropna()
+    numbers = {cell: number(cell) for cell in cells.unique()}
+    if None not in numbers.values() and not is_about(str(column.name), "site", "sex", "equipment"):
+        return column.map(numbers).astype(float)
+    names = one_spelling(cells)
+    return column.map({cell: names[category_key(cell)] for cell in numbers})
