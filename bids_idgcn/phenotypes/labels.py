@@ -13,6 +13,7 @@ logger = logging.getLogger(__name__)
 
 FLAGS = ("--negative-label", "--positive-label")
 POOLED = " + "
+WITHOUT_LABELS = "To predict autism without labels, pass --model abide-asd."
 MOST_CODES = 9  # A column with more different numbers is a measure.
 
 Labels = dict[Diagnosis, int]
@@ -46,7 +47,7 @@ def study_labels(
     if required:
         raise DataError(
             f"{where} gives one class only ({_shown(found)}), and training needs two. Check the "
-            "selection of participants, or apply a trained model with --model."
+            f"selection of participants. {WITHOUT_LABELS}"
         )
     return {}, None
 

@@ -18,7 +18,7 @@ from bids_idgcn.core.settings import PhenotypeSettings
 from bids_idgcn.phenotypes import values
 from bids_idgcn.phenotypes.columns import chosen_columns
 from bids_idgcn.phenotypes.diagnosis_words import Diagnosis
-from bids_idgcn.phenotypes.labels import model_labels, study_labels
+from bids_idgcn.phenotypes.labels import WITHOUT_LABELS, model_labels, study_labels
 from bids_idgcn.phenotypes.selection import Condition
 from bids_idgcn.phenotypes.spreadsheets import columns_named
 from bids_idgcn.phenotypes.statements import Statements, folders
@@ -206,6 +206,8 @@ def _check_columns(said: Statements, need_labels: bool) -> None:
         raise MissingInputError(
             f"Found no participants.tsv in {listing(places)}. Put a table with participant_id "
             "and diagnosis there, or name one with --participants-tsv."
+            + f" {WITHOUT_LABELS}"
+            * need_labels
         )
     for field in dict.fromkeys([*chosen, *["label"] * need_labels]):
         # A dataset that calls its family column otherwise would have relatives on both sides.
@@ -218,7 +220,7 @@ def _check_columns(said: Statements, need_labels: bool) -> None:
             raise DataError(
                 f"{lacking[0].path} has no {wanted}; its columns are "
                 f"{listing(lacking[0].cells.columns, 30)}. Add it, or choose one with "
-                f"--{field}-column."
+                f"--{field}-column." + f" {WITHOUT_LABELS}" * (field not in chosen)
             )
         if field in ("site", "family") and not any(
             any(own.cells[own.columns[field]]) for own in tables
@@ -239,7 +241,8 @@ def _labels(
         on_disk = listing(dict.fromkeys(visit.participant_id for visit in said.visits), 3)
         raise DataError(
             f"{where} has no usable label for any participant on disk ({on_disk}). "
-            "Check that its ids are those of the folders, and that the column is filled in."
+            "Check that its ids are those of the folders, and that the column is filled in. "
+            + WITHOUT_LABELS
         )
     labels = model_labels(found, said.settings, where, classes) if classes else {}
     return labels, classes if labels else None

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from bids_idgcn.core.errors import DataError, MissingInputError
+from bids_idgcn.core.errors import DataError, IDGCNError, MissingInputError
 from bids_idgcn.core.records import Classes, Dataset, Visit
 from bids_idgcn.core.settings import PhenotypeSettings
 from bids_idgcn.phenotypes.reading import read_phenotypes
@@ -261,6 +261,14 @@ def test_a_sessions_row_that_misses_its_visit_is_refused(tmp_path):
 
 def test_training_needs_a_table(tmp_path):
     with pytest.raises(MissingInputError, match="--participants-tsv"):
+        read_phenotypes(visits(tmp_path), PhenotypeSettings())
+
+
+@pytest.mark.parametrize("text", [None, "id,age\n1,9\n", "id,dx\n1,\n", "id,dx\n1,TD\n2,TD\n"])
+def test_a_study_without_labels_is_told_about_the_packaged_model(tmp_path, text):
+    if text:
+        write(tmp_path / "participants.tsv", text)
+    with pytest.raises(IDGCNError, match="--model abide-asd"):
         read_phenotypes(visits(tmp_path), PhenotypeSettings())
 
 
