@@ -28,7 +28,8 @@ RUN sh scripts/container/install.sh app
 LABEL org.opencontainers.image.title="bids-idgcn" \
       org.opencontainers.image.description="Autism classification from resting-state fMRI with an invertible graph network" \
       org.opencontainers.image.version="0.1.0" \
-      org.opencontainers.image.licenses="Apache-2.0" \
+      org.opencontainers.image.licenses="Apache-2.0 AND CC-BY-NC-SA-3.0 AND CC-BY-SA-4.0" \
+      bids-idgcn.data-terms="The abide-asd model and the CC200 atlas are CC BY-NC-SA (no commercial use); the HO110 atlas is share-alike. See bids_idgcn/data/README.md." \
       bids-idgcn.torch-variant="${TORCH_VARIANT}"
 ENV PATH=/usr/local/bin:/opt/venv/bin:/usr/bin:/bin \
     PYTHONNOUSERSITE=1 \

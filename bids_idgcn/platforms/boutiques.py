@@ -10,13 +10,7 @@ from bids_idgcn.platforms.declarations import exit_codes
 
 EXAMPLE = {"bids_dir": "demo/study", "output_dir": "demo/boutiques", "analysis_level": "group"}
 
-_TYPES: dict[object, str] = {
-    bool: "Flag",
-    int: "Number",
-    float: "Number",
-    Path: "File",
-    name_or_path: "File",
-}
+_TYPES: dict[object, str] = {bool: "Flag", int: "Number", float: "Number", Path: "File"}
 _POSITIONAL_TYPES: dict[str, dict[str, Any]] = {
     "bids_dir": {"type": "File"},
     # A File would have to exist before the launch.
@@ -39,7 +33,14 @@ _OUTPUTS = {
 
 def descriptor() -> dict[str, Any]:
     inputs = [_entry(name, text) | _POSITIONAL_TYPES[name] for name, text in POSITIONALS.items()]
-    inputs += [_option(*declared) for group in GROUPS.values() for declared in group.options()]
+    groups = []
+    for key, group in GROUPS.items():
+        own = [item for declared in group.options() for item in _inputs(*declared)]
+        members = [item["id"] for item in own]
+        groups.append({"id": f"{key}_options", "name": group.__doc__, "members": members})
+        inputs += own
+    models = ["model", "model_name", "start_from", "start_from_name"]
+    groups.append({"id": "models", "name": "Models", "members": models, "mutually-exclusive": True})
     outputs = [
         _output("description", "dataset_description.json", "Describes the results as a dataset."),
         *(
@@ -56,10 +57,7 @@ def descriptor() -> dict[str, Any]:
         "command-line": " ".join(["bids-idgcn", *(item["value-key"] for item in inputs)]),
         "container-image": {"type": "docker", "image": "bids-idgcn:latest"},
         "inputs": inputs,
-        "groups": [
-            {"id": name, "name": group.__doc__, "members": [item[0] for item in group.options()]}
-            for name, group in ((f"{key}_options", group) for key, group in GROUPS.items())
-        ],
+        "groups": groups,
         "output-files": outputs,
         "error-codes": [{"code": code, "description": text} for code, text in exit_codes().items()],
         "tests": [
@@ -86,6 +84,19 @@ def _entry(name: str, text: str) -> dict[str, Any]:
 
 def _output(name: str, pattern: str, text: str) -> dict[str, Any]:
     return _named(name, text) | {"path-template": f"[OUTPUT_DIR]/{pattern}", "optional": False}
+
+
+def _inputs(name: str, default: object, declared: Option) -> list[dict[str, Any]]:
+    """Boutiques mounts a File, and refuses one that is not there. So names get their own input."""
+    item = _option(name, default, declared)
+    if declared.parse is not name_or_path:
+        return [item]
+    other = f"{name}_names" if declared.many else f"{name}_name"
+    path = _entry(name, f"One path for {flag(name)}, which is mounted. Names go in {other}.")
+    return [
+        path | {"optional": True, "type": "File", "command-line-flag": flag(name)},
+        item | _entry(other, declared.help) | {"optional": True},
+    ]
 
 
 def _option(name: str, default: object, declared: Option) -> dict[str, Any]:

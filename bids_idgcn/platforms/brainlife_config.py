@@ -1,5 +1,7 @@
 """brainlife's ``config.json``: input files with their metadata, and the app's options."""
 
+import os
+import re
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +10,7 @@ from typing import Any
 from bids_idgcn.bids.names import read_json
 from bids_idgcn.core.errors import DataError, MissingInputError, UsageError, listing
 from bids_idgcn.core.options import Option, flag
-from bids_idgcn.core.settings import LEVELS
+from bids_idgcn.core.settings import LEVELS, name_or_path
 from bids_idgcn.platforms.declarations import options
 
 FILE_KEYS = ("bold", "mask", "regressors", "connectivity")
@@ -103,9 +105,18 @@ def _arguments(path: Path, name: str, value: Any, declared: Option) -> list[str]
     if isinstance(value, list) and not declared.many:
         raise UsageError(f"{path}: {name} takes one value, not {len(value)}.")
     if declared.many and isinstance(value, str):  # brainlife's forms have no lists.
-        try:
-            value = shlex.split(value)
-        except ValueError as error:
-            raise UsageError(f"{path}: {name} is {value!r}: {error}.") from error
+        is_path = declared.parse is name_or_path and os.path.lexists(value)
+        value = [value] if is_path else _words(path, name, value)
     # With "=", a value that starts with a hyphen stays a value.
     return [f"{flag(name)}={item}" for item in (value if isinstance(value, list) else [value])]
+
+
+def _words(path: Path, name: str, text: str) -> list[str]:
+    """Split as a shell does, except that an apostrophe inside a word is no quotation mark."""
+    try:
+        words = shlex.split(re.sub(r"(?<=\w)'(?=\w)", "\0", text))
+    except ValueError as error:
+        raise UsageError(
+            f"{path}: {name} is {text!r}: {error}. Put double quotation marks around that value."
+        ) from error
+    return [word.replace("\0", "'") for word in words]

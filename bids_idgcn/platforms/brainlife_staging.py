@@ -29,6 +29,8 @@ _META_KEYS = {
     "dir": ("dir",),
     "run": ("run",),
 }
+# Where brainlife's fMRIPrep app puts these, beside the image's folder bold_img.
+_COMPANIONS = {"mask": Path("bold_mask/mask.nii.gz"), "regressors": Path("regress/regressors.tsv")}
 
 
 def stage(config: Config, dataset: Path) -> None:
@@ -49,8 +51,8 @@ def _stage_images(config: Config, dataset: Path) -> None:
     images = config.inputs["bold"]
     runs = [_entities(image, task="rest") for image in images]
     _check_distinct(images, runs)
-    masks = _companions(config, "mask", "mask.nii.gz", runs)
-    regressors = _companions(config, "regressors", "regressors.tsv", runs)
+    masks = _companions(config, "mask", runs)
+    regressors = _companions(config, "regressors", runs)
     for image, run, mask, confounds in zip(images, runs, masks, regressors, strict=True):
         folders = [f"{key}-{run[key]}" for key in ("sub", "ses") if key in run]
         stem = dataset.joinpath(*folders, "func", _name(run))
@@ -103,17 +105,25 @@ def _check_distinct(images: list[Input], runs: list[Entities]) -> None:
             )
 
 
-def _companions(config: Config, key: str, beside: str, runs: list[Entities]) -> list[Path | None]:
-    """Each run's mask or regressors, paired by metadata: the lists may be in different orders."""
-    images = config.inputs["bold"]
+def _companions(config: Config, key: str, runs: list[Entities]) -> list[Path | None]:
+    """Each run's mask or regressors. The lists may be in different orders.
+
+    A file belongs to the image that it was written with or, failing that, goes by its metadata.
+    The fMRIPrep app may give it the T1w's session and run, so a subject's only image takes it too.
+    """
+    beside = [_beside(image.path, _COMPANIONS[key]) for image in config.inputs["bold"]]
     if not config.inputs[key]:
-        neighbours = (image.path.with_name(beside) for image in images)
-        return [path if path.exists() else None for path in neighbours]
+        return beside
     paired: dict[int, Path] = {}
     for item in config.inputs[key]:
         own = _entities(item)
-        fits = [index for index, run in enumerate(runs) if own.items() <= run.items()]
-        fits = [index for index in fits if runs[index] == own] or fits
+        theirs = [index for index, run in enumerate(runs) if run["sub"] == own["sub"]]
+        fits = (
+            [index for index in theirs if beside[index] == item.path]
+            or [index for index in theirs if runs[index] == own]
+            or [index for index in theirs if own.items() <= runs[index].items()]
+            or theirs
+        )
         if len(fits) != 1 or fits[0] in paired:
             raise DataError(
                 f"The {key} {item.path} is {_name(own)}, which does not give it a run of its own "
@@ -124,6 +134,13 @@ def _companions(config: Config, key: str, beside: str, runs: list[Entities]) -> 
     if missing := [_name(run) for index, run in enumerate(runs) if index not in paired]:
         raise MissingInputError(f"config.json gives no {key} for {listing(missing, 4)}.")
     return [paired[index] for index in range(len(runs))]
+
+
+def _beside(image: Path, companion: Path) -> Path | None:
+    places = [image.with_name(companion.name)]
+    if image.parent.name == "bold_img":
+        places.append(image.parent.parent / companion)
+    return next((path for path in places if path.exists()), None)
 
 
 def _space(image: Input, fallback: str | None) -> str:

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Build both images and run the demo in each under the strictest settings. `make containers` runs
-# this; docs/docker.md lists the variables.
+# Build both images, and in each train on the demo and apply the packaged model, under the strictest
+# settings. `make containers` runs this; docs/docker.md lists the variables.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
@@ -39,10 +39,11 @@ locked_down() {
   podman "${storage[@]}" run --rm --read-only --network none "${run_flags[@]}" "$@"
 }
 
-# expect_results FOLDER OWNER
+# expect_results FOLDER OWNER [ANALYSIS]
 expect_results() {
-  local analysis=$1/group/default strangers
-  [[ -s $analysis/report.html && -s $analysis/desc-default_predictions.tsv ]] ||
+  local label=${3:-default} strangers
+  local analysis=$1/group/$label
+  [[ -s $analysis/report.html && -s $analysis/desc-${label}_predictions.tsv ]] ||
     { echo "error: $analysis lacks the report or the predictions." >&2 && exit 1; }
   strangers=$(as_storage_owner find "$1" ! -uid "$2")
   [ -z "$strangers" ] || { echo "error: Not owned by user $2: $strangers" >&2 && exit 1; }
@@ -58,6 +59,8 @@ check_docker() {
   local demo=(-v "$work/empty:/tmp:ro" -v "$work/empty:/var/tmp:ro" -v "$work/study:/data:ro")
   locked_down --user 1234:1234 "${demo[@]}" -v "$work/out:/out" "$image" /data /out group
   expect_results "$work/out" 1234
+  locked_down --user 1234:1234 "${demo[@]}" -v "$work/out:/out" "$image" /data /out group --model abide-asd
+  expect_results "$work/out" 1234 applied
 
   # Without --user, the results go to the folder's owner. Docker gives a new folder to root.
   for owner in 0 4321; do
@@ -90,6 +93,9 @@ check_apptainer() {
   as_ordinary_user "${contained[@]}" exec "${flags[@]}" --bind study:/data "$sif" bids-idgcn-data demo /data
   as_ordinary_user "${contained[@]}" run "${flags[@]}" --bind study:/data:ro --bind out:/out "$sif" /data /out group
   expect_results "$home/out" "$owner"
+  as_ordinary_user "${contained[@]}" run "${flags[@]}" --bind study:/data:ro --bind out:/out "$sif" \
+    /data /out group --model abide-asd
+  expect_results "$home/out" "$owner" applied
   summary+=("$(du --si "$sif" | cut -f 1) bids-idgcn.sif ($variant)")
   [ -z "${KEEP_SIF:-}" ] || cp "$sif" "$KEEP_SIF"
 }
@@ -102,4 +108,4 @@ for check in "${checks[@]}"; do
     *) echo "error: CHECKS holds '$check'; use docker, apptainer or both." >&2 && exit 64 ;;
   esac
 done
-printf 'The demo ran in: %s\n' "${summary[@]}"
+printf 'The demo and the packaged model ran in: %s\n' "${summary[@]}"

@@ -23,11 +23,12 @@ def main() -> None:
 
 
 def named_folders(command: str, argv: list[str]) -> list[Path]:
-    """The folder that the call writes to, then the one it reads. The command reports mistakes."""
+    """The folder that the call writes to, then what it reads. The command reports mistakes."""
     with suppress(IDGCNError, SystemExit), redirect_stdout(StringIO()), redirect_stderr(StringIO()):
         if command == "bids-idgcn":
             settings = arguments.parse(argv)
-            return [settings.output_dir, settings.bids_dir]
+            named = (*settings.extraction.atlas, settings.model.model, settings.model.start_from)
+            return [settings.output_dir, settings.bids_dir, *map(Path, filter(None, named))]
         if command == "bids-idgcn-data":
             return [data.build_parser().parse_args(argv).path]
         return [Path()]

@@ -42,14 +42,45 @@ def test_every_option_reaches_the_app():
             return item["value-choices"][-1]
         return {"Flag": True, "Number": min(17, item.get("maximum", 17))}.get(item["type"], "x")
 
-    inputs = descriptor()["inputs"]
+    rivals = ("model_name", "start_from", "start_from_name")  # of model
+    inputs = [item for item in descriptor()["inputs"] if item["id"] not in rivals]
     invocation = {
         item["id"]: [unusual(item)] if item.get("list") else unusual(item) for item in inputs
     }
     settings = settings_of(invocation | {"positive_label": ["it's $HOME", "a; b"]})
     for attribute, group in GROUPS.items():
-        assert list(getattr(settings, attribute).given()) == [name for name, *_ in group.options()]
+        names = [name for name, *_ in group.options() if name not in rivals]
+        assert list(getattr(settings, attribute).given()) == names
     assert settings.phenotypes.positive_label == ("it's $HOME", "a; b")
+
+
+@pytest.mark.parametrize(
+    ("invocation", "options"),
+    [
+        ({"atlas": "mine.nii.gz", "model": "trained"}, "--atlas mine.nii.gz --model trained"),
+        ({"atlas": "a.tsv", "atlas_names": ["HO110", "CC200"]}, "--atlas a.tsv HO110 CC200"),
+        ({"model_name": "abide-asd"}, "--model abide-asd"),
+        ({"start_from_name": "abide-asd"}, "--start-from abide-asd"),
+        ({"start_from": "./trained"}, "--start-from ./trained"),
+        ({"where": ["age<18", "sex=M"]}, "--where age<18 sex=M"),
+    ],
+)
+def test_atlases_and_models_go_by_name_or_path(invocation, options):
+    expected = parse(["demo/study", "demo/boutiques", "group", *options.split()])
+    assert settings_of(EXAMPLE | invocation) == expected
+
+
+def test_a_container_mounts_paths_and_takes_names_as_they_are(tmp_path, monkeypatch, recorder):
+    docker = recorder("docker")
+    for folder in ("work", "study", "atlas"):
+        (tmp_path / folder).mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    paths = {"bids_dir": str(tmp_path / "study"), "atlas": str(tmp_path / "atlas")}
+    invocation = EXAMPLE | paths | {"atlas_names": ["CC200"], "model_name": "abide-asd"}
+    flags = ["--force-docker", "--no-pull", "--skip-data-collection"]
+    bosh(["exec", "launch", *flags, DESCRIPTOR, json.dumps(invocation)])
+    mounts = {word.split(":")[0] for word in docker()[-1]["argv"] if ":/" in word}
+    assert mounts == {str(tmp_path / "work"), *paths.values()}
 
 
 def test_launch_finds_every_declared_output(study, tmp_path):

@@ -1,10 +1,13 @@
 import json
+import shutil
 import subprocess
 from pathlib import Path
 
 import pandas as pd
 import pytest
+import yaml
 
+from bids_idgcn import __version__
 from bids_idgcn.cli import brainlife as brainlife_cli
 from bids_idgcn.cli import main as cli
 from tests.platforms import ROOT
@@ -24,7 +27,8 @@ def task(workspace, request, monkeypatch):
     folder = workspace / request.node.name
     folder.mkdir()
     monkeypatch.chdir(folder)
-    monkeypatch.delenv("BIDS_IDGCN_IMAGE", raising=False)
+    for name in ("BIDS_IDGCN_IMAGE", "SERVICE"):
+        monkeypatch.delenv(name, raising=False)
 
     def configure(level, **changes):
         sample = json.loads((ROOT / f"docs/examples/brainlife-{level}.json").read_text())
@@ -104,3 +108,33 @@ def test_main_starts_the_image_with_the_inputs_and_the_gpu(task, workspace, reco
     assert call["argv"][-3:] == ["--nv", "my images/app.sif", "bids-idgcn-brainlife"]
     assert call["argv"][call["argv"].index("--bind") + 1] == str(workspace)
     assert call["env"]["APPTAINERENV_CUDA_VISIBLE_DEVICES"] == "2"
+
+
+def publish(tag):
+    workflow = yaml.safe_load((ROOT / ".github/workflows/ci.yml").read_text())
+    script = workflow["jobs"]["publish"]["steps"][-1]["run"]
+    names = ["env", "GITHUB_REPOSITORY=Lab/App", f"GITHUB_REF_NAME={tag}"]
+    return subprocess.run([*names, "bash", "-ec", script], cwd=ROOT, check=False).returncode
+
+
+@pytest.mark.parametrize("told_by", ["brainlife", "the clone"])
+def test_main_starts_the_image_that_a_tag_publishes(tmp_path, recorder, monkeypatch, told_by):
+    docker, apptainer = recorder("docker"), recorder("apptainer")
+    assert publish(f"v{__version__}") == 0
+    monkeypatch.chdir(tmp_path)
+    variables = {"PATH": f"{tmp_path / 'bin'}:/usr/bin:/bin", "SERVICE": "Lab/App"}
+    if told_by == "the clone":
+        del variables["SERVICE"]
+        subprocess.run(["git", "init", "--quiet"], check=True)
+        subprocess.run(["git", "remote", "add", "origin", "git@github.com:Lab/App.git"], check=True)
+    subprocess.run([shutil.copy(ROOT / "main", tmp_path)], env=variables, check=True)
+    image = f"ghcr.io/lab/app:{__version__}"
+    assert image in docker()[0]["argv"]
+    assert docker()[-1]["argv"] == ["push", "--all-tags", "ghcr.io/lab/app"]
+    assert apptainer()[0]["argv"][-2:] == [f"docker://{image}", "bids-idgcn-brainlife"]
+
+
+def test_a_tag_of_another_version_publishes_nothing(recorder):
+    docker = recorder("docker")
+    assert publish("v99") == 1
+    assert not docker()

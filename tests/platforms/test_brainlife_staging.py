@@ -1,4 +1,5 @@
 import json
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -85,6 +86,55 @@ def test_form_values_become_options():
     assert parse(positionals + config.options) == parse(
         [*positionals, *expected.split(), "PDD NOS"]
     )
+
+
+@pytest.mark.parametrize(
+    ("key", "text", "values"),
+    [
+        ("positive_label", "Asperger's", ["Asperger's"]),
+        ("positive_label", "Asperger's Kanner's", ["Asperger's", "Kanner's"]),
+        ("positive_label", "'Asperger's syndrome' ASD", ["Asperger's syndrome", "ASD"]),
+        ("positive_label", '"Aspergers\'"', ["Aspergers'"]),
+        ("where", "age<18 site='San Diego'", ["age<18", "site=San Diego"]),
+        ("atlas", "HO110 CC200", ["HO110", "CC200"]),
+        ("atlas", "my atlas.nii.gz", ["my atlas.nii.gz"]),
+        ("start_from", "abide-asd", ["abide-asd"]),
+        ("model", "../my task/model", ["../my task/model"]),
+    ],
+)
+def test_text_in_a_form_is_split_into_values(key, text, values):
+    Path("my atlas.nii.gz").touch()
+    options = configure(**{key: text, "space": None}).options
+    assert options == [f"--{key.replace('_', '-')}={value}" for value in values]
+
+
+def test_the_only_image_takes_a_mask_that_has_the_session_of_the_t1w():
+    bold, t1w = {"subject": "a", "session": "2"}, {"subject": "a", "session": "1", "run": 3}
+    assert staged(configure(("bold", bold), ("mask", t1w), ("regressors", t1w))) == {
+        "sub-a/ses-2/func/sub-a_ses-2_task-rest_space-MNI_desc-preproc_bold.nii.gz": "0",
+        "sub-a/ses-2/func/sub-a_ses-2_task-rest_space-MNI_desc-brain_mask.nii.gz": "1",
+        "sub-a/ses-2/func/sub-a_ses-2_task-rest_desc-confounds_timeseries.tsv": "2",
+    }
+
+
+@pytest.mark.parametrize("named", [["bold"], ["bold", "mask", "regressors"]])
+def test_outputs_of_one_fmriprep_task_stay_together(named):
+    files = {
+        "bold": "bold_img/bold.nii.gz",
+        "mask": "bold_mask/mask.nii.gz",
+        "regressors": "regress/regressors.tsv",
+    }
+    for session, name in product("12", files.values()):
+        Path(session, name).parent.mkdir(parents=True)
+        Path(session, name).write_text(session)
+    records = [
+        {"keys": [key], "meta": {"subject": "a", "session": session if key == "bold" else "1"}}
+        for key, session in product(named, "21")
+    ]
+    paths = {key: [f"{session}/{files[key]}" for session in "21"] for key in named}
+    links = staged(configure(**paths, _inputs=records))
+    assert len(links) == 6
+    assert all(f"ses-{session}" in name for name, session in links.items())
 
 
 A, B = {"subject": "a"}, {"subject": "b"}

@@ -26,6 +26,12 @@ def test_both_recipes_have_one_base_and_the_packages_version():
     assert labels(DOCKERFILE)["version"] == __version__
 
 
+def test_both_recipes_give_the_terms_of_the_packaged_data():
+    for recipe in (DOCKERFILE, DEFINITION):
+        assert re.search(r"licenses.+Apache-2.0 AND CC-BY-NC-SA-3.0 AND CC-BY-SA-4.0", recipe)
+        assert re.search(r"data-terms.+abide-asd.+CC200.+BY-NC-SA.+HO110.+share-alike", recipe)
+
+
 def test_both_recipes_run_the_same_steps_on_the_same_files():
     def steps(recipe):
         return sorted(" ".join(re.findall(r"sh scripts/container/install.sh (.+)", recipe)).split())
@@ -55,6 +61,12 @@ def test_build_refuses_a_variant_that_it_cannot_get(variant, message):
     ("command", "argv", "folders"),
     [
         ("bids-idgcn", "--folds 3 /data /out group", ["/out", "/data"]),
+        (
+            "bids-idgcn",
+            "/d /o group --atlas HO110 /a --model /m",
+            ["/o", "/d", "HO110", "/a", "/m"],
+        ),
+        ("bids-idgcn", "/d /o group --start-from abide-asd", ["/o", "/d", "abide-asd"]),
         ("bids-idgcn", "--help", []),
         ("bids-idgcn", "/data /out", []),
         ("bids-idgcn-data", "demo --participants 3 /data", ["/data"]),

@@ -90,6 +90,23 @@ def test_applying_a_model_needs_no_group_shards(sbatch, recorder):
     assert "--dependency=afterany:1" in sbatch()[1][0]
 
 
+@pytest.mark.parametrize(("option", "steps"), [("--model", 2), ("--start-from", 3)])
+def test_packaged_names_pass_and_paths_are_mounted(sbatch, recorder, tmp_path, option, steps):
+    apptainer = recorder("apptainer")
+    (atlas := tmp_path / "mine.nii.gz").touch()
+    options = ["--atlas", "CC200", str(atlas), option, "abide-asd", "--where", "age<18"]
+    submit("--image=app.sif", "study", "out", *options)
+    run_jobs(sbatch())
+    assert len(sbatch()) == steps
+    for argv in (call["argv"] for call in apptainer()[1:]):
+        settings = parse(argv[argv.index("bids-idgcn") + 1 :])
+        assert settings.extraction.atlas == ("CC200", str(atlas))
+        assert (settings.model.model or settings.model.start_from) == "abide-asd"
+        mounts = csv.reader(word for word in argv if word.startswith("type=bind"))
+        folders = {Path(source.removeprefix("source=")).name for _, source, _ in mounts}
+        assert folders == {"work", "study", "out", tmp_path.name}
+
+
 def test_only_group_jobs_get_the_gpu(sbatch, recorder):
     apptainer = recorder("apptainer")
     submit(
