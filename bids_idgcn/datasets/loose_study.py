@@ -22,7 +22,7 @@ from bids_idgcn.extraction.atlas import AtlasSource
 from bids_idgcn.extraction.atlas_files import write_atlas
 from bids_idgcn.extraction.loose import oriented, read_sheet, region_columns
 from bids_idgcn.phenotypes.columns import USUAL_NAMES
-from bids_idgcn.phenotypes.rows import id_column as find_id_column
+from bids_idgcn.phenotypes.rows import find_id_column
 from bids_idgcn.phenotypes.spreadsheets import columns_named, read_spreadsheet
 
 logger = logging.getLogger(__name__)

@@ -23,7 +23,7 @@ from bids_idgcn.models.ridge import Block, calibrate, fit_ridge
 from bids_idgcn.models.training_set import TrainingSet, tangent_vectors
 
 Predictor = Callable[[Cohort], Array]
-CONFOUNDS = ("usable_seconds", "repetition_time", "mean_fd", "age", "sex")
+CONFOUNDS = ("usable_seconds", "repetition_time", "mean_fd", "age")
 
 
 class TangentRidge:
