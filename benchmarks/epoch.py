@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import torch
+from bids_idgcn.models.fitted import prepare
+from bids_idgcn.models.training import train
 
 from benchmarks.measure import compared, print_table, timed
 from benchmarks.plain_network import graphs_of, train_plain
 from benchmarks.studies import make_cohort
 from bids_idgcn.core.presets import PAPER
 from bids_idgcn.models.devices import single_threaded
-from bids_idgcn.models.fitted import prepare
-from bids_idgcn.models.training import train
 from bids_idgcn.models.training_set import TrainingSet
 
 CPU = torch.device("cpu")

@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from bids_idgcn.models.fitted import prepare
+from bids_idgcn.models.training import train
 
 from benchmarks.measure import compared, print_table, timed
 from benchmarks.plain_network import graphs_of, train_plain
@@ -12,8 +14,6 @@ from benchmarks.studies import make_cohort
 from bids_idgcn.cli.main import exit_code
 from bids_idgcn.core.presets import PAPER
 from bids_idgcn.models.devices import choose_device
-from bids_idgcn.models.fitted import prepare
-from bids_idgcn.models.training import train
 from bids_idgcn.models.training_set import TrainingSet
 
 

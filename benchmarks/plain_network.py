@@ -1,12 +1,12 @@
 """The paper's network as one would write it with PyTorch Geometric."""
 
 import torch
+from bids_idgcn.models.training import Job
 from torch import nn
 from torch_geometric.data import Data
 from torch_geometric.loader import DataLoader
 from torch_geometric.nn import ChebConv
 
-from bids_idgcn.models.training import Job
 from bids_idgcn.nn.operators import Graphs
 
 

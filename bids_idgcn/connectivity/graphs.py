@@ -22,6 +22,8 @@ def adjacencies(correlation: Array, centroids: Array, neighbors: int) -> tuple[A
     ----------
     correlation : (samples, edges)
         An uncovered region is left without edges.
+    centroids : (regions, 3)
+        If they are NaN, the spatial graph is empty.
 
     Returns
     -------
@@ -33,7 +35,7 @@ def adjacencies(correlation: Array, centroids: Array, neighbors: int) -> tuple[A
     apart = distances(centroids)
     np.fill_diagonal(apart, np.inf)
     return (
-        strength * _nearest(apart, neighbors),
+        strength * (_nearest(apart, neighbors) & ~np.isnan(apart)),
         strength * _nearest(np.where(missing, np.inf, -matrices), neighbors),
     )
 
@@ -53,5 +55,5 @@ def edge_prior(mean_correlation: Array, centroids: Array) -> Array:
     than weak ones, so the prior grows with both length and mean correlation.
     """
     length = distances(centroids)[np.triu_indices(len(centroids), k=1)]
-    prior = np.maximum(length, _SHORTEST_EDGE_MM) ** _LENGTH_EXPONENT * np.exp(mean_correlation)
+    prior = np.fmax(length, _SHORTEST_EDGE_MM) ** _LENGTH_EXPONENT * np.exp(mean_correlation)
     return (prior / prior.mean()).astype(np.float32)

@@ -18,10 +18,15 @@ class NetworkRecipe:
         difference, or as the principal components of its row.
     neighbors, features, dynamic_features
         The paper's k, M and J. ``features=None`` is the whole row.
+    depth
+        The number of invertible blocks.
+    tempered
+        Scale down the features of a scan that is further from the mean than the training scans
+        are, as short and noisy scans are, so that it gets a less confident probability.
     hidden
         Width of a graph convolution's output, where that is not the width of its input.
     ridge_start
-        Start from the calibrated ridge solution, with the couplings at zero.
+        Start from the closed-form fit of the head and of one coupling.
     epsilon
         Adam's. With the usual tiny one, every edge with a steady gradient gains weight at the
         same pace: importances cannot tell a strong effect from a weak one, and couplings that
@@ -34,6 +39,8 @@ class NetworkRecipe:
     neighbors: int = 3
     features: int | None = 48
     dynamic_features: int = 10
+    depth: int = 3
+    tempered: bool = False
     hidden: int | None = None
     ridge_start: bool = False
     epochs: int = 12
@@ -51,9 +58,11 @@ DEFAULT = NetworkRecipe(
     connectivity="tangent",
     screening="effect",
     features=None,
+    depth=1,
+    tempered=True,
     hidden=16,
     ridge_start=True,
-    epochs=2,
+    epochs=0,
     head_learning_rate=5e-6,
     weight_decay=1e-2,
     epsilon=0.03,

@@ -1,34 +1,38 @@
 """Cross-validation as a list of independent tasks, which shards can share and reruns can skip."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import chain, zip_longest
+from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
+import torch
+from scipy.special import expit
 
+from bids_idgcn.core.presets import RECIPES
 from bids_idgcn.core.records import Array
-from bids_idgcn.core.results import MAIN
+from bids_idgcn.core.results import MAIN, REFERENCES
 from bids_idgcn.core.settings import EvaluationSettings
+from bids_idgcn.evaluation.confounds_reference import fit_confounds
 from bids_idgcn.evaluation.permutations import moved_share, shuffle_labels
 from bids_idgcn.evaluation.splits import Split, fold_splits
-from bids_idgcn.models.baselines import BASELINES, Predictor
-from bids_idgcn.models.classifier import IDGCNClassifier, fit_classifiers
+from bids_idgcn.models.baselines import BASELINES
 from bids_idgcn.models.cohort import Cohort
+from bids_idgcn.models.committee import Procedure
 from bids_idgcn.models.dealing import derive_seed
-from bids_idgcn.models.devices import choose_device, single_threaded, thread_map
+from bids_idgcn.models.devices import single_threaded, thread_map
+from bids_idgcn.models.tensors import CohortTensors
 from bids_idgcn.models.training_set import TrainingSet
 
 FREE_SHARE = 0.8
+RIDGE, CONFOUNDS = REFERENCES
 
 _ABLATIONS: dict[str, dict[str, Any]] = {
-    MAIN: {},
     "idgcn-static": {"dynamic_features": 0},
     "idgcn-no-edges": {"neighbors": 0},
 }
-_TASKS_IN_CPU_GROUP = 12
-_MOST_TASKS_IN_GPU_GROUP = 64
-_HOST_BYTES_IN_GPU_GROUP = 2**31
 
 
 class Task(NamedTuple):
@@ -50,7 +54,32 @@ class Task(NamedTuple):
         return shuffle_labels(cohort.samples, self.split.parts, seed)
 
 
-Finish = Callable[[Task, TrainingSet, IDGCNClassifier | Predictor], None]
+class Sides(NamedTuple):
+    """Both sides of a split, in each atlas. Outside the folds, a model is tested on its own."""
+
+    training: list[TrainingSet]
+    test: list[CohortTensors]
+
+    @classmethod
+    def of(cls, split: Split, whole: Sequence[CohortTensors], seed: int) -> "Sides":
+        """Only folds are scored, so only they need a tangent space of their own."""
+        held_out = split.kind == "fold"
+        parts = [own.part(split.train, shares_space=not held_out) for own in whole]
+        training = [TrainingSet(own, own.cohort.labels, split.seed(seed)) for own in parts]
+        return cls(training, [own.part(split.test) for own in whole] if held_out else parts)
+
+
+def list_tasks(
+    cohort: Cohort, splits: Sequence[Split], settings: EvaluationSettings, seed: int
+) -> list[Task]:
+    kinds = {
+        "fold": [(method, 0) for method in (MAIN, *REFERENCES, *settings.comparisons)],
+        "final": [(MAIN, 0)],
+        "half": [(method, shuffle) for shuffle in (0, 1) for method in (MAIN, RIDGE)],
+    }
+    tasks = [Task(split, *own) for split in splits for own in kinds[split.kind]]
+    folds = [split for split in splits if split.kind == "fold"]
+    return tasks + permutation_tasks(cohort, folds, settings, seed)
 
 
 def permutation_tasks(
@@ -74,65 +103,89 @@ def permutation_tasks(
     return tasks
 
 
-def variant(classifier: IDGCNClassifier, method: str) -> IDGCNClassifier:
-    """An ablation changes one thing in ``classifier``; the paper's other systems are its own."""
+def probabilities(method: str, procedure: Procedure, sides: Sides) -> Array:
+    """Fit a method on one side, and predict the other. ``procedure`` is ID-GCN's."""
+    training, test = sides.training[0], sides.test[0].cohort
+    if method == CONFOUNDS:
+        known = training.cohort.samples, training.labels, training.weights
+        return fit_confounds(*known, procedure.covariates)(test.samples)
+    if method in BASELINES:
+        return np.mean([BASELINES[method](own)(new) for own, new in zip(*sides, strict=True)], 0)
+    committee = _variant(procedure, method).fit(sides.training)
+    return expit(committee.read(sides.test, test.sites).log_odds())
+
+
+def _variant(procedure: Procedure, method: str) -> Procedure:
+    """An ablation changes one thing in ID-GCN. The paper's other systems are their own."""
+    if method == MAIN:
+        return procedure
     if method in _ABLATIONS:
-        return clone(classifier).set_params(**_ABLATIONS[method])
-    return clone(classifier).set_params(preset=method, features=None, dynamic_features=None)
+        return Procedure(replace(procedure.recipe, **_ABLATIONS[method]), procedure.covariates)
+    shared = {name: getattr(procedure.recipe, name) for name in ("neighbors", "batch_size")}
+    return Procedure(replace(RECIPES[method], **shared, **procedure.schedule))
 
 
 def run_tasks(
-    tasks: Sequence[Task], cohort: Cohort, classifier: IDGCNClassifier, workers: int, finish: Finish
+    tasks: Sequence[Task],
+    whole: Sequence[CohortTensors],
+    seed: int,
+    workers: int,
+    do: Callable[[Task, Sides], None],
 ) -> None:
-    """Fit every task, and hand each fitted model to ``finish``, on any thread, once it is ready.
+    """Call ``do`` for every task, on threads. A split's tasks share all that needs no label.
 
-    On a CPU each thread takes the tasks of one split, one at a time. On a GPU a group of tasks
-    trains as one model, while a second group's features are being prepared.
+    Tasks that find the card full are done last, one at a time, with the card to themselves.
     """
-    on_cpu = choose_device(classifier.device)[0].type == "cpu"
-    groups = list(_cpu_groups(tasks) if on_cpu else _gpu_groups(tasks, cohort))
-    outer = max(1, min(workers if on_cpu else min(2, workers), len(groups)))
-    inner, seed = workers // outer, classifier.random_state
+    splits = _OpenSplits(tasks, whole, seed)
 
-    def run_group(group: Sequence[Task]) -> None:
-        shared = {
-            split: TrainingSet(cohort[split.train], cohort.labels[split.train], split.seed(seed))
-            for split in dict.fromkeys(task.split for task in group)
-        }
-
-        def training_set(task: Task) -> TrainingSet:
-            if not task.permutation:
-                return shared[task.split]
-            return shared[task.split].relabelled(task.labels(cohort, seed)[task.split.train])
-
-        for together in _cut(group, 1 if on_cpu else len(group)):
-            sets = {task: training_set(task) for task in together}
-            networks = {t: variant(classifier, t.method) for t in sets if t.method not in BASELINES}
-            fit_classifiers([(network, sets[task]) for task, network in networks.items()], inner)
-
-            def conclude(task: Task, sets: Any = sets, networks: Any = networks) -> None:
-                model = networks[task] if task in networks else BASELINES[task.method](sets[task])
-                finish(task, sets[task], model)
-
-            list(thread_map(conclude, together, min(inner, len(together))))
+    def attempt(task: Task, failures: tuple[type[Exception], ...] = ()) -> Task | None:
+        try:
+            do(task, splits.sides(task))
+        except failures:
+            return task
+        finally:
+            splits.release(task)
+        return None
 
     with single_threaded():
-        list(thread_map(run_group, groups, outer))
+        ordered = _interleaved(tasks, workers)
+        left = list(thread_map(lambda t: attempt(t, (torch.OutOfMemoryError,)), ordered, workers))
+        for task in filter(None, left):
+            attempt(task)
 
 
-def _cut(tasks: Sequence[Task], size: int) -> list[Sequence[Task]]:
-    return [tasks[start : start + size] for start in range(0, len(tasks), size)]
+class _OpenSplits:
+    """Holds a split's tensors from its first task until its last."""
+
+    def __init__(self, tasks: Sequence[Task], whole: Sequence[CohortTensors], seed: int) -> None:
+        self._whole, self._seed, self._lock = whole, seed, Lock()
+        self._left = Counter(task.split for task in tasks)
+        self._open: dict[Split, Sides] = {}
+
+    def sides(self, task: Task) -> Sides:
+        with self._lock:
+            if task.split not in self._open:
+                self._open[task.split] = Sides.of(task.split, self._whole, self._seed)
+            sides = self._open[task.split]
+        if not task.permutation:
+            return sides
+        labels = task.labels(self._whole[0].cohort, self._seed)[task.split.train]
+        return sides._replace(training=[own.relabelled(labels) for own in sides.training])
+
+    def release(self, task: Task) -> None:
+        with self._lock:
+            self._left[task.split] -= 1
+            if self._left[task.split] <= 0:
+                self._open.pop(task.split, None)
 
 
-def _cpu_groups(tasks: Sequence[Task]) -> Iterator[Sequence[Task]]:
+def _interleaved(tasks: Sequence[Task], workers: int) -> list[Task]:
+    """Each thread starts on a split of its own, and few splits are open at a time."""
     by_split: dict[Split, list[Task]] = {}
     for task in tasks:
         by_split.setdefault(task.split, []).append(task)
-    for own in by_split.values():
-        yield from _cut(own, _TASKS_IN_CPU_GROUP)
-
-
-def _gpu_groups(tasks: Sequence[Task], cohort: Cohort) -> list[Sequence[Task]]:
-    feature_bytes = 2 * cohort.correlation.nbytes
-    size = min(_MOST_TASKS_IN_GPU_GROUP, _HOST_BYTES_IN_GPU_GROUP // feature_bytes)
-    return _cut(tasks, max(1, size))
+    groups = list(by_split.values())
+    waves = (
+        zip_longest(*groups[first : first + workers]) for first in range(0, len(groups), workers)
+    )
+    return [task for turn in chain.from_iterable(waves) for task in turn if task]

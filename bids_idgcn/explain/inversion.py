@@ -1,7 +1,5 @@
 """Which edges a model's decisions rest on."""
 
-from collections.abc import Callable, Iterator
-
 import numpy as np
 import torch
 from scipy.special import logit
@@ -10,76 +8,84 @@ from torch import Tensor
 from bids_idgcn.core.records import Array
 from bids_idgcn.models.classifier import IDGCNClassifier
 from bids_idgcn.models.cohort import Cohort
-from bids_idgcn.models.devices import single_threaded
-from bids_idgcn.models.fitted import Fitted, in_blocks
-from bids_idgcn.nn.inputs import Batch, Inputs
+from bids_idgcn.models.committee import Reading
+from bids_idgcn.models.devices import fetch
+from bids_idgcn.models.fitting.closed_form import ridge_of
+from bids_idgcn.models.fitting.features import AllEdges
+from bids_idgcn.models.fitting.fitted import Fitted
+from bids_idgcn.models.tensors import CohortTensors
+from bids_idgcn.nn.inputs import Inputs
 from bids_idgcn.nn.networks import IDGCN
 
+# A closed-form network moves everyone along one direction, so a few samples show its map.
+_SAMPLES_OF_CLOSED_FORM = 4
 
-def edge_importance(model: Fitted, inputs: Inputs, weights: Array) -> Array:
-    """Each edge's share in moving samples to the decision boundary: (edges,), summing to 1.
+
+def edge_importance(
+    model: Fitted, tensors: CohortTensors, sites: Array, threshold: float
+) -> Tensor:
+    """Each edge's part in moving samples to the decision boundary: (edges,).
 
     A sample's code is projected on the boundary and inverted, with its graphs held fixed. The
     two copies x1 and x2 then differ; each one's change is weighted by its own gradient, and the
     two are added. Magnitudes are averaged last, because cases and controls move opposite ways.
     """
 
-    def by_inversion(member: IDGCN, batch: Batch) -> Tensor:
-        code, gradients = _code_and_gradients(member, batch)
-        normal = member.head.weight[0]
-        margin = member.head.evidence(code) + member.head.bias - logit(model.threshold)
-        steps = margin[..., None] / normal.square().sum().clamp_min(1e-30)
-        x1, x2 = member.inverse([z - steps * w for z, w in zip(code, normal, strict=True)], batch)
-        return (batch.x - x1) * gradients[0] + (batch.x - x2) * gradients[1]
+    def by_inversion(member: IDGCN, inputs: Inputs) -> Tensor:
+        code, gradients = member.code_and_gradients(inputs)
+        normal = member.head.weight
+        margin = member.head.evidence(code) + member.head.bias - logit(threshold)
+        steps = margin[:, None] / normal.square().sum().clamp_min(1e-30)
+        x1, x2 = member.inverse([z - steps * w for z, w in zip(code, normal, strict=True)], inputs)
+        return (inputs.x - x1) * gradients[0] + (inputs.x - x2) * gradients[1]
 
-    total, done = np.zeros(len(model.features.static.mean)), 0
-    for block in _by_edge(model, inputs, by_inversion):
-        total += weights[done : done + len(block)] @ np.abs(block)
-        done += len(block)
-    return total / (total.sum() or 1)
+    parts = tensors.blocks()
+    if not model.recipe.epochs:
+        parts = [slice(row, row + 1) for row in range(min(len(tensors), _SAMPLES_OF_CLOSED_FORM))]
+    total, weights = torch.zeros_like(model.features.static.mean), tensors.put(tensors.weights)
+    for rows, inputs in zip(parts, model.blocks(tensors, sites, parts), strict=True):
+        moves = torch.stack([by_inversion(own, inputs) for own in model.invertible_members()])
+        total += (
+            weights[rows] @ model.features.by_edge(moves.mean(0).view_as(inputs.features)).abs()
+        )
+    return total
 
 
-def attributions(model: Fitted, inputs: Inputs) -> Iterator[Array]:
-    """Each edge's contribution to a sample's log-odds, in blocks of (samples, edges).
+def beyond_chance(importance: Tensor, model: Fitted, training: CohortTensors) -> Array:
+    """Importance in units of what each edge would get under shuffled labels, summing to 1.
 
-    These are integrated gradients from the training mean, where the features are zero. The
-    network is linear along that ray, so the integral is exactly input times gradient.
+    Importance goes with the square of an edge's weight, and by chance alone that is greater for
+    edges that vary more or that the prior favours. An adapted model's weights were fitted
+    elsewhere, but under the same prior.
     """
-    return _by_edge(model, inputs, lambda m, batch: batch.x * sum(_code_and_gradients(m, batch)[1]))
+    if model.recipe.ridge_start:
+        chance = ridge_of(training, model.recipe).chance
+    else:
+        chance = AllEdges.of(training, model.recipe.connectivity).spread.square()
+    corrected = fetch((importance / chance).where(chance > 1e-6 * chance.mean(), 0))
+    return corrected / (corrected.sum() or 1)
 
 
 def attribute(classifier: IDGCNClassifier, cohort: Cohort) -> Array:
     """Explain each sample: (samples, edges), in the order of ``cohort.atlas.edges``.
 
-    A row adds up to the sample's log-odds less those of an average person at the same site.
+    A row adds up to the sample's log-odds less those of an average person at the same site. The
+    edges of further atlases follow the first's.
     """
-    inputs = classifier.inputs(cohort)
-    with single_threaded():
-        return np.concatenate(list(attributions(classifier.model_, inputs)))
+
+    def of_reading(reading: Reading) -> Array:
+        networks = [(expert.network, tensors) for expert, tensors in reading.parts]
+        by_atlas = [
+            np.vstack(
+                [fetch(own.contributions(part)) for part in own.blocks(tensors, reading.sites)]
+            )
+            for own, tensors in networks
+        ]
+        return np.float32(reading.share) * np.hstack(by_atlas)
+
+    return classifier.by_sample(cohort, of_reading)
 
 
 def kept_edges(model: Fitted) -> Array:
     """Whether each edge passed screening, as a correlation or as a variability."""
-    return np.isin(np.arange(len(model.features.static.mean)), model.features.slots)
-
-
-def _code_and_gradients(member: IDGCN, batch: Batch) -> tuple[list[Tensor], tuple[Tensor, ...]]:
-    with torch.enable_grad():
-        halves = [batch.x.detach().requires_grad_() for _ in range(2)]
-        code = member.encode(batch, halves)
-        gradients = torch.autograd.grad(member.head.evidence(code).sum(), halves)
-    return [z.detach() for z in code], gradients
-
-
-def _by_edge(
-    model: Fitted, inputs: Inputs, by_feature: Callable[[IDGCN, Batch], Tensor]
-) -> Iterator[Array]:
-    """Average signed values over members; add an edge's two rows, and its R and V."""
-    members, edges = model.invertible_members(), len(model.features.static.mean)
-    places = torch.from_numpy(model.features.slots + 1).flatten().to(model.device)
-    for part in in_blocks(inputs):
-        batch = part.batch()
-        values = torch.stack([by_feature(member, batch) for member in members]).mean(dim=0)
-        values = values.view(len(part.features), -1)
-        totals = values.new_zeros(len(values), edges + 1)
-        yield totals.scatter_add_(1, places.expand_as(values), values)[:, 1:].cpu().numpy()
+    return fetch(model.features.static.copies + model.features.dynamic.copies > 0)

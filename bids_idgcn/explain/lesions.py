@@ -4,31 +4,41 @@ import numpy as np
 import pandas as pd
 import torch
 from scipy.special import log_expit, logit
+from torch import Tensor
 
 from bids_idgcn.connectivity.edges import take_edges
 from bids_idgcn.core.records import Array, Atlas
-from bids_idgcn.models.fitted import Fitted, in_blocks
+from bids_idgcn.models.devices import fetch
+from bids_idgcn.models.fitting.fitted import Fitted
 from bids_idgcn.nn.inputs import Inputs
-from bids_idgcn.nn.lesioning import lesion_narrow, lesion_plainly
-from bids_idgcn.nn.networks import DEPTH
 
 
-def lesioned_log_odds(model: Fitted, inputs: Inputs) -> Array:
-    """(samples, regions + 1) log-odds without each region in turn, and last with all of them.
+def lesion_changes(model: Fitted, inputs: Inputs, contributions: Tensor) -> Tensor:
+    """How each sample's log-odds change without each region in turn: (samples, regions).
 
-    The region's row and column are set to the training mean and its graph edges are cut.
+    A closed-form network is a sum over edges, so it loses just the ``contributions`` of the
+    region's edges. Any other is run again, with these at the training mean and its links cut.
     """
-    first, second = (take_edges(ends, model.features.slots, -1) for ends in model.atlas.edges)
+    if not model.recipe.epochs and model.recipe.ridge_start:
+        return -_whole_rows(contributions, len(model.atlas)).sum(dim=2)
+    slots = fetch(torch.hstack([model.features.static.slots, model.features.dynamic.slots]))
+    first, second = (take_edges(ends, slots, -1) for ends in model.atlas.edges)
     own = np.arange(len(model.atlas))[:, None]
-    partners = torch.from_numpy(np.where(first == own, second, first))
-    hidden, members = model.recipe.hidden, model.invertible_members()
-    lesion, width = (lesion_narrow, 2 * DEPTH * hidden) if hidden else (lesion_plainly, None)
-    outputs = [
-        torch.stack([lesion(member, part, partners) for member in members]).mean(dim=0)
-        for part in in_blocks(inputs, width)
-    ]
-    without = torch.cat(outputs).cpu().numpy()
-    return np.column_stack([without, model.log_odds(inputs).astype(without.dtype)])
+    partners = torch.tensor(np.where(first == own, second, first), device=inputs.features.device)
+    without = []
+    for region in range(len(model.atlas)):
+        features = inputs.features * (partners != region)
+        features[:, region] = 0
+        graphs = inputs.spatial.without(region), inputs.functional.without(region)
+        without.append(model.forward(Inputs(features, inputs.sites, *graphs)))
+    return torch.stack(without, dim=1) - model.forward(inputs)[:, None]
+
+
+def _whole_rows(edges: Tensor, regions: int) -> Tensor:
+    first, second = torch.triu_indices(regions, regions, 1, device=edges.device)
+    matrices = edges.new_zeros(len(edges), regions, regions)
+    matrices[:, first, second] = edges
+    return matrices + matrices.mT
 
 
 def lesion_table(

@@ -1,68 +1,54 @@
 """The methods without a graph that ID-GCN is compared with.
 
-Each takes a training set and returns a function from a cohort to probabilities.
+Each takes one atlas's training set and returns a function from samples to probabilities.
 """
 
 from collections.abc import Callable
 
 import numpy as np
+import torch
 from scipy.special import expit
-from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
-from bids_idgcn.connectivity.edges import centred, mean_square, observed_mean
+from bids_idgcn.connectivity.edges import centred, mean_square
 from bids_idgcn.connectivity.screening import TREES
 from bids_idgcn.core.records import Array
-from bids_idgcn.models.cohort import Cohort
-from bids_idgcn.models.ridge import Block, calibrate, fit_ridge
-from bids_idgcn.models.training_set import TrainingSet, tangent_vectors
+from bids_idgcn.models.devices import fetch
+from bids_idgcn.models.fitting.ridge import Ridge, calibrate
+from bids_idgcn.models.tensors import CohortTensors
+from bids_idgcn.models.training_set import TrainingSet
 
-Predictor = Callable[[Cohort], Array]
-CONFOUNDS = ("usable_seconds", "repetition_time", "mean_fd", "age")
+Predictor = Callable[[CohortTensors], Array]
 
 
 class TangentRidge:
     """Ridge regression in the tangent space, with no prior and no site."""
 
     def __init__(self, training: TrainingSet) -> None:
-        self.reference = training.mean_correlation
-        self.mean = observed_mean(training.tangent, training.weights)
-        (self.weight,), self.bias, _ = fit_ridge([Block(training.tangent - self.mean)], training)
+        tensors = training.tensors
+        self.reference, self.mean = tensors.reference, tensors.mean(tensors.tangent())
+        no_sites, nothing = self.mean.new_zeros(len(tensors), 0), torch.zeros_like(self.mean)
+        ridge = Ridge(tensors, tensors.tangent() - self.mean, no_sites, nothing)
+        solution = ridge.fit(training, training.labels)
+        slope, self.bias = calibrate(training.held_out(solution.scores)[:, None], training)
+        self.weight = slope.item() * solution.weight
 
-    def __call__(self, cohort: Cohort) -> Array:
-        vectors = tangent_vectors(cohort, self.reference) - self.mean
-        return expit(vectors.astype(float) @ self.weight + self.bias)
-
-
-def confounds(training: TrainingSet) -> Predictor:
-    """Logistic regression on all that is known about a sample except its connectivity."""
-    samples = training.cohort.samples
-    present = [name for name in CONFOUNDS if name in samples and samples[name].notna().any()]
-    columns = make_column_transformer(
-        (OneHotEncoder(handle_unknown="ignore", sparse_output=False), ["site"]),
-        (make_pipeline(SimpleImputer(), StandardScaler()), present),
-    ).fit(samples)
-    model = LogisticRegression(max_iter=1000).fit(
-        columns.transform(samples), training.labels, sample_weight=training.weights
-    )
-    return lambda cohort: model.predict_proba(columns.transform(cohort.samples))[:, 1]
+    def __call__(self, tensors: CohortTensors) -> Array:
+        scores = (tensors.tangent(self.reference) - self.mean) @ self.weight
+        return expit(fetch(scores).astype(float) + self.bias)
 
 
 def random_forest(training: TrainingSet) -> Predictor:
-    mean = training.mean_correlation
-    forest = RandomForestClassifier(TREES, random_state=training.seed, n_jobs=training.workers)
+    mean = training.tensors.reference
+    forest = RandomForestClassifier(TREES, random_state=training.seed)
     forest.fit(centred(training.cohort.correlation, mean), training.labels, training.weights)
-    return lambda cohort: forest.predict_proba(centred(cohort.correlation, mean))[:, 1]
+    return lambda new: forest.predict_proba(centred(new.cohort.correlation, mean))[:, 1]
 
 
 def svm(training: TrainingSet) -> Predictor:
     """A linear SVM on correlations, with Platt scaling on the inner folds."""
-    mean, folds = training.mean_correlation, training.inner_folds
+    mean, folds = training.tensors.reference, training.inner_folds
     values = centred(training.cohort.correlation, mean)
     norm = mean_square(values, training.weights) or 1
     kernel = values @ values.T / norm
@@ -77,11 +63,11 @@ def svm(training: TrainingSet) -> Predictor:
         test = folds == fold
         if len(set(training.labels[~test])) == 2:
             held_out[test] = fitted(~test).decision_function(kernel[np.ix_(test, ~test)])
-    slope, intercept = calibrate(held_out, training)
+    slope, intercept = calibrate(held_out[:, None], training)
     model = fitted(folds >= 0)
 
-    def predict(cohort: Cohort) -> Array:
-        products = centred(cohort.correlation, mean) @ values.T / norm
+    def predict(new: CohortTensors) -> Array:
+        products = centred(new.cohort.correlation, mean) @ values.T / norm
         return expit(slope * model.decision_function(products) + intercept)
 
     return predict
@@ -89,7 +75,6 @@ def svm(training: TrainingSet) -> Predictor:
 
 BASELINES: dict[str, Callable[[TrainingSet], Predictor]] = {
     "tangent-ridge": TangentRidge,
-    "confounds": confounds,
     "svm": svm,
     "random-forest": random_forest,
 }

@@ -1,18 +1,67 @@
 """Whether a model can read a cohort."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+from typing import Any
 
 import numpy as np
 
-from bids_idgcn.connectivity.recipe import COSINE_HIGH_PASS
+from bids_idgcn.connectivity.recipe import COSINE_HIGH_PASS, Band
 from bids_idgcn.core.errors import DataError, UsageError, listing
-from bids_idgcn.core.records import Atlas, Processing
+from bids_idgcn.core.records import Array, Atlas, Processing
+from bids_idgcn.models.cohort import Cohort
+
+# After global signal regression the mean correlation is within 0.03 of zero; without, it is higher.
+_MEAN_WITHOUT_GLOBAL_SIGNAL = 0.04
+# Series are nearer to the usual band, up to 0.1 Hz, than to no filter if theirs ends below this.
+_BAND_PASSED_HZ = 0.15
 
 
-def check_atlas(trained: Atlas, given: Atlas) -> None:
-    """Atlases match by label values and names, whatever their space or resolution."""
-    if np.array_equal(trained.labels, given.labels) and trained.names == given.names:
-        return
+def shared_atlases(trained: Sequence[Atlas], given: Sequence[Atlas]) -> dict[int, int]:
+    """From the places of the given atlases that a model has, to their numbers in the model.
+
+    Atlases match by label values and names, whatever their space or resolution.
+    """
+    shared: dict[int, int] = {}
+    for (place, new), (number, own) in product(enumerate(given), enumerate(trained)):
+        free = place not in shared and number not in shared.values()
+        if free and np.array_equal(own.labels, new.labels) and own.names == new.names:
+            shared[place] = number
+    if not shared:
+        _refuse_atlas(trained[0], given[0])
+    return shared
+
+
+def choose_variants(states: Sequence[Processing | None], cohort: Cohort) -> Array:
+    """For each sample, the number of the state that is most like what its series have undergone.
+
+    Where global signal regression is not recorded, the scan's mean correlation shows it.
+    """
+    given, chosen = cohort.processing, np.zeros(len(cohort), dtype=int)
+    if len(states) > 1:
+        regressed = given and given.global_signal_regression
+        if regressed is None:
+            regressed = np.nanmean(cohort.correlation, axis=1) < _MEAN_WITHOUT_GLOBAL_SIGNAL
+        filtered: Any = _band_passed(given)
+        if "band" in cohort.samples:
+            filtered = np.array([_band_passed(Band.parse(own)) for own in cohort.samples["band"]])
+        misfit = [
+            chosen
+            + 2 * (regressed != own.global_signal_regression)
+            + (filtered != _band_passed(own))
+            for own in filter(None, states)
+        ]
+        chosen = np.argmin(misfit, axis=0)
+    for number in np.unique(chosen):
+        check_processing(states[number], given)
+    return chosen
+
+
+def _band_passed(state: Processing | Band | None) -> bool:
+    return bool(state and state.low_pass and state.low_pass < _BAND_PASSED_HZ)
+
+
+def _refuse_atlas(trained: Atlas, given: Atlas) -> None:
     regions = [set(zip(a.labels.tolist(), a.names, strict=True)) for a in (trained, given)]
     value, name = min(regions[0] ^ regions[1])
     raise DataError(
@@ -53,16 +102,23 @@ def check_processing(trained: Processing | None, given: Processing | None) -> No
         )
 
 
-def processing_doubts(trained: Processing | None, given: Processing | None) -> list[str]:
-    """Differences that cannot be ruled out or undone, as sentences."""
-    if trained is None or given is None:
+def processing_caveats(
+    used: Sequence[Processing | None], given: Processing | None, states: Sequence[Processing | None]
+) -> list[str]:
+    """Differences from the ``used`` ones of a model's ``states`` that cannot be undone."""
+    if given is None:
         return []
-    doubts = []
-    if None in (trained.global_signal_regression, given.global_signal_regression):
-        doubts.append(
+    caveats = [text for trained in filter(None, used) for text in _differences(trained, given)]
+    known = [state.global_signal_regression for state in (*states, given) if state]
+    if len(known) == 2 and None in known:
+        caveats.append(
             "It is not recorded whether both the model's series and these had global signal "
             "regression. State it as GlobalSignalRegression in their sidecars."
         )
+    return list(dict.fromkeys(caveats))
+
+
+def _differences(trained: Processing, given: Processing) -> Iterator[str]:
     # Every strategy removes the slowest drifts, whether or not a high-pass is recorded.
     high_passes = {max(p.high_pass or 0, COSINE_HIGH_PASS) for p in (trained, given)}
     strategies = {p.strategy for p in (trained, given) if p.strategy}
@@ -75,5 +131,4 @@ def processing_doubts(trained: Processing | None, given: Processing | None) -> l
         if differs:
             values = (getattr(p, name.replace("-", "_")) for p in (trained, given))
             had, have = (shown.format(value) if value else "none" for value in values)
-            doubts.append(f"The model's series had {name} {had}, and these have {have}.")
-    return doubts
+            yield f"The model's series had {name} {had}, and these have {have}."

@@ -5,12 +5,14 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, TypeVar
 
 import torch
 from threadpoolctl import threadpool_limits
 
 from bids_idgcn.core.errors import UsageError
+from bids_idgcn.core.records import Array
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -25,40 +27,52 @@ def choose_device(wanted: str) -> tuple[torch.device, str]:
         return torch.device("cuda"), f"a trial kernel ran on {torch.cuda.get_device_name()}"
     if wanted == "cuda":
         raise UsageError(
-            f"--device cuda was asked for, but {obstacle}. In a container, pass --gpus all "
-            "(Docker) or --nv (Apptainer); or use --device cpu."
+            f"--device cuda was asked for, but {obstacle}. --device cpu needs no card."
         )
     return torch.device("cpu"), obstacle
 
 
+@cache
 def _cuda_obstacle() -> str | None:
     if torch.version.cuda is None:
         return "this build of torch has no CUDA support"
     if not torch.cuda.is_available():
-        return "no CUDA device with a suitable driver is visible"
+        return (
+            "no CUDA device with a suitable driver is visible (in a container, pass --gpus all "
+            "to Docker or --nv to Apptainer)"
+        )
     try:
         # A card that the build has no kernels for is still listed as available.
         trial = torch.ones(8, 8, device="cuda")
         (trial @ trial).relu().sum().item()
+    except torch.OutOfMemoryError:
+        return "the card's memory is full; wait for its other jobs to end"
     except RuntimeError as error:
         return f"a trial kernel failed ({str(error).splitlines()[0]})"
     return None
 
 
+def fetch(tensor: torch.Tensor) -> Array:
+    """Read a result back from its device."""
+    return tensor.detach().cpu().numpy()
+
+
 @contextmanager
 def single_threaded() -> Iterator[None]:
-    """Keep each numerical call on one thread.
+    """Keep each numerical call on one thread, and in full float32 (no TF32).
 
     Work is spread over whole jobs and blocks of rows instead. That is faster for matrices this
     small, and rounding, which training amplifies, does not then depend on the number of CPUs.
     """
-    before = torch.get_num_threads()
+    threads, precision = torch.get_num_threads(), torch.get_float32_matmul_precision()
     torch.set_num_threads(1)
+    torch.set_float32_matmul_precision("highest")
     try:
         with threadpool_limits(1, user_api="blas"), _warning_filters_kept():
             yield
     finally:
-        torch.set_num_threads(before)
+        torch.set_num_threads(threads)
+        torch.set_float32_matmul_precision(precision)
 
 
 @contextmanager

@@ -5,14 +5,17 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import torch
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
+from torch.nn.functional import embedding_bag
 
-from bids_idgcn.connectivity.edges import blocks, observed_mean
+from bids_idgcn.connectivity.edges import blocks
+from bids_idgcn.core.errors import DataError, listing
 from bids_idgcn.core.records import Array, Identity
 from bids_idgcn.models.cohort import Cohort
-from bids_idgcn.models.dealing import person_weights
-from bids_idgcn.models.training_set import TrainingSet, tangent_vectors
+from bids_idgcn.models.devices import fetch
+from bids_idgcn.models.tensors import CohortTensors
 
 _BITS = 2048
 _EDGES_IN_BIT = 32
@@ -45,19 +48,19 @@ class Membership:
     files: Array | None = None
 
     @classmethod
-    def fit(cls, training: TrainingSet) -> Self:
-        mean = observed_mean(training.tangent, training.weights)
-        sketches = _sketch(training.tangent - mean)
+    def fit(cls, tensors: CohortTensors) -> Self:
+        mean = tensors.mean(tensors.tangent())
+        sketches = np.unique(_sketch(tensors, tensors.tangent(), mean), axis=0)
         files = np.array(
-            sorted({f for own in training.cohort.origins for f in own.files}), np.uint64
+            sorted({f for own in tensors.cohort.origins for f in own.files}), np.uint64
         )
-        return cls(training.mean_correlation, mean, np.unique(sketches, axis=0), files)
+        return cls(tensors.reference, fetch(mean), sketches, files)
 
-    def contains(self, cohort: Cohort) -> Array:
+    def contains(self, tensors: CohortTensors) -> Array:
         """Whether each sample matches a training sample."""
-        sketches = _sketch(tangent_vectors(cohort, self.reference) - self.mean)
+        sketches = _sketch(tensors, tensors.tangent(self.reference), tensors.put(self.mean))
         alike = _matches(sketches, self.sketches, len(self.mean))[0]
-        return np.isin(np.arange(len(cohort)), alike) | self.shares_files(cohort.origins)
+        return np.isin(np.arange(len(tensors)), alike) | self.shares_files(tensors.cohort.origins)
 
     def shares_files(self, people: Sequence[Identity]) -> Array:
         """Whether any of each person's file digests is a training participant's."""
@@ -65,17 +68,52 @@ class Membership:
         return np.array([not known.isdisjoint(person.files) for person in people], dtype=bool)
 
 
-def join_duplicates(cohort: Cohort, workers: int = 1) -> tuple[Cohort, list[tuple[int, int]]]:
+@dataclass(frozen=True)
+class Roster:
+    """Whom an estimator was fitted on, by id. It lives in memory only, and is never saved."""
+
+    datasets: frozenset[frozenset[str]] = frozenset()
+    families: frozenset[str] = frozenset()
+    visits: frozenset[tuple[str, str]] = frozenset()
+
+    @classmethod
+    def of(cls, cohort: Cohort) -> Self:
+        datasets = frozenset(own.dataset for own in cohort.origins)
+        return cls(datasets, frozenset(cohort.families), frozenset(_visits(cohort)))
+
+    def refuse_relatives(self, cohort: Cohort) -> None:
+        """Ids count only within the datasets that were fitted on: every study has a sub-01."""
+        rows = zip(cohort.origins, cohort.families, _visits(cohort), strict=True)
+        related = [
+            visit[0]
+            for origin, family, visit in rows
+            if origin.dataset in self.datasets
+            and family in self.families
+            and visit not in self.visits
+        ]
+        if related:
+            raise DataError(
+                f"The model was fitted on another visit or a relative of {listing(related, 3)}, so "
+                "their scores would be inflated. Split with groups=cohort.families and a splitter "
+                "that takes groups, such as StratifiedGroupKFold; or set allow_relatives=True."
+            )
+
+
+def _visits(cohort: Cohort) -> list[tuple[str, str]]:
+    return list(zip(cohort.persons, cohort.samples["session_id"].fillna(""), strict=True))
+
+
+def join_duplicates(
+    cohort: Cohort, workers: int = 1, device: str = "cpu"
+) -> tuple[Cohort, list[tuple[int, int]]]:
     """Make one family of people whose scans are the same, so that no split separates them.
 
     A scan that was shared twice under two ids would otherwise be tested on a model that was
     trained on it. No label is used. The pairs of rows come back with the cohort.
     """
-    weights, persons = person_weights(cohort.persons), cohort.persons
-    vectors = tangent_vectors(cohort, observed_mean(cohort.correlation, weights), workers)
-    vectors -= observed_mean(vectors, weights)
-    sketches = _sketch(vectors)
-    pairs = _matches(sketches, sketches, vectors.shape[1])
+    tensors, persons = CohortTensors(cohort, torch.device(device), workers), cohort.persons
+    sketches = _sketch(tensors, tensors.tangent(), tensors.mean(tensors.tangent()))
+    pairs = _matches(sketches, sketches, cohort.correlation.shape[1])
     first, second = np.unique(np.hstack([pairs, pairs[::-1]]), axis=1)
     apart = persons[first] != persons[second]
     names, family = np.unique(cohort.families, return_inverse=True)
@@ -102,14 +140,19 @@ def _matches(first: Array, second: Array, edges: int) -> Array:
     return np.concatenate(pairs).T
 
 
-def _sketch(vectors: Array) -> Array:
+def _sketch(tensors: CohortTensors, vectors: torch.Tensor, mean: torch.Tensor) -> Array:
     # The raw stream, unlike a Generator's methods, is the same in every release of numpy.
-    draws = np.random.PCG64(0).random_raw(_BITS * _EDGES_IN_BIT)
-    weights = (draws >> 48).astype(np.float32) - 2**15 + 0.5
-    edges = (draws % vectors.shape[1]).astype(np.int64)
-    starts = np.arange(_BITS + 1) * _EDGES_IN_BIT
-    projection = csr_array((weights, edges, starts), shape=(_BITS, vectors.shape[1]))
-    return np.packbits(vectors @ projection.T > 0, axis=1)
+    draws = np.random.PCG64(0).random_raw(_BITS * _EDGES_IN_BIT).reshape(_BITS, -1)
+    weights = tensors.put((draws >> 48).astype(np.float32) - 2**15 + 0.5)
+    edges = torch.tensor((draws % len(mean)).astype(np.int64), device=tensors.device)
+    signs = [
+        embedding_bag(
+            edges, (vectors[rows] - mean).T.contiguous(), mode="sum", per_sample_weights=weights
+        )
+        > 0
+        for rows in tensors.blocks()
+    ]
+    return np.packbits(fetch(torch.cat(signs, dim=1).T), axis=1)
 
 
 def _cosines(first: Array, second: Array) -> Array:

@@ -1,93 +1,76 @@
-"""The training side of one split, and what several methods derive from it."""
+"""The training side of one split in one atlas."""
 
-import threading
-from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, TypeVar
+from typing import Self
 
 import numpy as np
-import torch
+from torch import Tensor
 
-from bids_idgcn.connectivity.edges import blocks, observed_mean
-from bids_idgcn.connectivity.graphs import adjacencies
-from bids_idgcn.connectivity.tangent import TangentSpace
 from bids_idgcn.core.errors import DataError
 from bids_idgcn.core.records import Array
 from bids_idgcn.models.cohort import Cohort
-from bids_idgcn.models.dealing import deal, person_weights
-from bids_idgcn.models.devices import thread_map
-from bids_idgcn.nn.operators import Graphs
+from bids_idgcn.models.dealing import deal
+from bids_idgcn.models.tensors import CohortTensors, Memo
 
-Value = TypeVar("Value")
 INNER_FOLDS = 10
 FEWEST_IN_CLASS = 2
-
-
-class Memo:
-    """Computes each value once, also when threads ask for it at the same time."""
-
-    def __init__(self) -> None:
-        self._locks: dict[Hashable, threading.Lock] = {}
-        self._values: dict[Hashable, Any] = {}
-
-    def get(self, key: Hashable, compute: Callable[[], Value]) -> Value:
-        with self._locks.setdefault(key, threading.Lock()):
-            if key not in self._values:
-                self._values[key] = compute()
-            return self._values[key]
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
     """All that a fit may see. It holds no test sample, so nothing can be learned from one.
 
-    Methods and permutations on one split share a training set, and so its tangent vectors,
-    graphs and forests.
+    Methods and permutations on one split share ``tensors``, and all that is kept in its memo.
+    What depends on the labels is kept in ``memo``.
     """
 
-    cohort: Cohort
+    tensors: CohortTensors
     labels: Array
     seed: int = 0
-    workers: int = 1
-    label_free: Memo = field(default_factory=Memo)
-    label_bound: Memo = field(default_factory=Memo)
+    memo: Memo = field(default_factory=Memo)
 
     def relabelled(self, labels: Array) -> Self:
-        return replace(self, labels=labels, label_bound=Memo())
+        return replace(self, labels=labels, memo=Memo())
+
+    @property
+    def cohort(self) -> Cohort:
+        return self.tensors.cohort
 
     @property
     def weights(self) -> Array:
-        return self.label_free.get("weights", lambda: person_weights(self.cohort.persons))
+        return self.tensors.weights
 
     @property
     def prevalence(self) -> float:
         return float(np.average(self.labels, weights=self.weights))
 
     @property
-    def mean_correlation(self) -> Array:
-        return self.label_free.get(
-            "mean", lambda: observed_mean(self.cohort.correlation, self.weights)
-        )
-
-    @property
-    def tangent(self) -> Array:
-        """The samples in the tangent space at their own mean: (samples, edges)."""
-        return self.label_free.get(
-            "tangent", lambda: tangent_vectors(self.cohort, self.mean_correlation, self.workers)
-        )
-
-    @property
     def inner_folds(self) -> Array:
         """The fold from 0 in which each sample is held out to calibrate a score."""
-        return self.label_bound.get(
+        return self.memo.get(
             "folds", lambda: deal(self.cohort.samples, self.labels, INNER_FOLDS, self.seed)
         )
 
-    def graphs(self, neighbors: int) -> tuple[Graphs, Graphs]:
-        return self.label_free.get(
-            ("graphs", neighbors),
-            lambda: cohort_graphs(self.cohort, self.cohort.atlas.centroids, neighbors),
-        )
+    @property
+    def fits(self) -> Array:
+        """The samples' weights in each inner fold's fit, and last in the fit to everybody."""
+        fold = self.inner_folds
+        return self.weights[:, None] * (fold[:, None] != np.arange(fold.max() + 2))
+
+    def centred(self, columns: Array) -> Array:
+        """(samples, fits) values less each fit's mean over its own training samples."""
+        fits = self.fits
+        return columns - (fits * columns).sum(axis=0) / fits.sum(axis=0)
+
+    def held_out(self, scores: Array) -> Array:
+        """From (samples, fits) scores, each sample's in the fit that did not see it."""
+        return self.centred(scores)[np.arange(len(scores)), self.inner_folds]
+
+    def contrasts(self) -> Tensor:
+        """(fits, samples): times an edge of unit SD, each fit's z of its group difference."""
+        labels, fits = self.centred(self.labels[:, None]), self.fits
+        spread = np.sqrt((fits * labels**2).sum(axis=0))
+        return self.tensors.put((fits * labels / np.maximum(spread, 1e-9)).T)
 
 
 def check_trainable(families: Array, labels: Array, where: str) -> None:
@@ -99,27 +82,3 @@ def check_trainable(families: Array, labels: Array, where: str) -> None:
                 f"{where} leaves {count} unrelated {name} to train on, and at least "
                 f"{FEWEST_IN_CLASS} are needed. Add participants, or split them another way."
             )
-
-
-def tangent_vectors(cohort: Cohort, mean_correlation: Array, workers: int = 1) -> Array:
-    space = TangentSpace(mean_correlation)
-    vectors = np.empty_like(cohort.correlation, dtype=np.float32)
-
-    def fill(rows: slice) -> None:
-        vectors[rows] = space.transform(cohort.correlation[rows])
-
-    list(thread_map(fill, blocks(len(cohort), 4 * len(cohort.atlas) ** 2), workers))
-    return vectors
-
-
-def cohort_graphs(cohort: Cohort, centroids: Array, neighbors: int) -> tuple[Graphs, Graphs]:
-    """The normalised spatial and functional operators of every sample."""
-    parts = [
-        [
-            Graphs.normalise(torch.from_numpy(adjacency).float())
-            for adjacency in adjacencies(cohort.correlation[rows], centroids, neighbors)
-        ]
-        for rows in blocks(len(cohort), len(centroids) ** 2)
-    ]
-    spatial, functional = zip(*parts, strict=True)
-    return Graphs.concatenate(spatial), Graphs.concatenate(functional)

@@ -1,9 +1,5 @@
-"""The graph convolution and the invertible block.
+"""The couplings, and the invertible block that joins them. Values are (nodes, channels)."""
 
-Every parameter has a leading axis of jobs, so that independent networks run as one.
-"""
-
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -22,9 +18,9 @@ class _Chebyshev(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, x: Tensor, weight: Tensor, operator: Operator) -> Tensor:
-        y = x @ weight[:, -1]
+        y = x @ weight[-1]
         for power in reversed(range(TERMS - 1)):
-            y = operator(y).baddbmm_(x, weight[:, power])
+            y = operator(y).addmm_(x, weight[power])
         context.operator = operator
         context.save_for_backward(x, weight, y.relu_())
         return y
@@ -37,29 +33,29 @@ class _Chebyshev(torch.autograd.Function):
             powers.append(context.operator(powers[-1]))  # L is its own transpose
         by_x = by_weight = None
         if context.needs_input_grad[0]:
-            by_x = powers[0] @ weight[:, 0].mT
+            by_x = powers[0] @ weight[0].mT
             for power in range(1, TERMS):
-                by_x.baddbmm_(powers[power], weight[:, power].mT)
+                by_x.addmm_(powers[power], weight[power].mT)
         if context.needs_input_grad[1]:
-            by_weight = torch.stack([x.mT @ part for part in powers], dim=1)
+            by_weight = torch.stack([x.mT @ part for part in powers])
         return by_x, by_weight, None
 
 
 class ChebyshevConvolution(nn.Module):
-    r""":math:`\mathrm{ReLU}(\sum_{k<3} T_k(\tilde L) X W_k)`, on (jobs, nodes, channels)."""
+    r""":math:`\mathrm{ReLU}(\sum_{k<3} T_k(\tilde L) X W_k)`."""
 
     def __init__(
         self, inputs: int, outputs: int, generator: torch.Generator, gain: float = 1
     ) -> None:
         super().__init__()
         bound = gain * (6 / (inputs + outputs)) ** 0.5
-        weight = torch.empty(1, TERMS, inputs, outputs).uniform_(-bound, bound, generator=generator)
+        weight = torch.empty(TERMS, inputs, outputs).uniform_(-bound, bound, generator=generator)
         self.weight = nn.Parameter(weight)
 
     def by_power(self) -> Tensor:
-        """The weights of x, L x and L L x: (jobs, terms, inputs, outputs)."""
-        w0, w1, w2 = self.weight.unbind(1)
-        return torch.stack([w0 - w2, w1, 2 * w2], dim=1)  # T_2(L) = 2 L^2 - I
+        """The weights of x, L x and L L x: (terms, inputs, outputs)."""
+        w0, w1, w2 = self.weight.unbind()
+        return torch.stack([w0 - w2, w1, 2 * w2])  # T_2(L) = 2 L^2 - I
 
     def forward(self, x: Tensor, operator: Operator) -> Tensor:
         return _Chebyshev.apply(x, self.by_power(), operator)
@@ -71,14 +67,32 @@ class Bottleneck(nn.Module):
     def __init__(self, channels: int, hidden: int, generator: torch.Generator) -> None:
         super().__init__()
         self.convolution = ChebyshevConvolution(channels, hidden, generator)
-        self.expansion = nn.Parameter(torch.zeros(1, hidden, channels))
+        self.expansion = nn.Parameter(torch.zeros(hidden, channels))
 
     def forward(self, x: Tensor, operator: Operator) -> Tensor:
         return self.convolution(x, operator) @ self.expansion
 
 
+class Deviation(nn.Module):
+    r""":math:`(I - p \tilde L) (G \circ |X|)`: how far each feature is from the training mean.
+
+    With a ``pooling`` p above 0, each region adds its neighbours' deviations to its own.
+    """
+
+    def __init__(self, gain: Tensor, pooling: float) -> None:
+        super().__init__()
+        self.gain = nn.Parameter(gain, requires_grad=False)
+        self.pooling = pooling
+
+    def forward(self, x: Tensor, operator: Operator) -> Tensor:
+        own = (x.abs().view(-1, *self.gain.shape) * self.gain).view(x.shape)
+        return torch.sub(own, operator(own), alpha=self.pooling) if self.pooling else own
+
+
 class InvertibleBlock(nn.Module):
     """An additive coupling of two halves, with ``phi`` and ``omega`` any functions of a graph.
+
+    A coupling that is None adds nothing.
 
     ::
 
@@ -86,7 +100,7 @@ class InvertibleBlock(nn.Module):
         y2 = x2 + omega(y1)     z2 = (y2 - y1) / 2
     """
 
-    def __init__(self, phi: Callable[..., Tensor], omega: Callable[..., Tensor]) -> None:
+    def __init__(self, phi: nn.Module | None, omega: nn.Module | None) -> None:
         super().__init__()
         self.phi = phi
         self.omega = omega
@@ -94,13 +108,14 @@ class InvertibleBlock(nn.Module):
     def forward(
         self, x1: Tensor, x2: Tensor, spatial: Operator, functional: Operator
     ) -> tuple[Tensor, Tensor]:
-        y1 = x1 + self.phi(x2, spatial)
-        z1 = (x2 + self.omega(y1, functional)).add_(y1).mul_(0.5)
+        y1 = x1 + self.phi(x2, spatial) if self.phi else x1
+        y2 = x2 + self.omega(y1, functional) if self.omega else x2
+        z1 = (y1 + y2).mul_(0.5)
         return z1, z1 - y1
 
     def inverse(
         self, z1: Tensor, z2: Tensor, spatial: Operator, functional: Operator
     ) -> tuple[Tensor, Tensor]:
         y1, y2 = z1 - z2, z1 + z2
-        x2 = y2 - self.omega(y1, functional)
-        return y1 - self.phi(x2, spatial), x2
+        x2 = y2 - self.omega(y1, functional) if self.omega else y2
+        return y1 - self.phi(x2, spatial) if self.phi else y1, x2

@@ -1,117 +1,112 @@
-"""The tasks of a training analysis, and what each one leaves behind."""
+"""Doing the tasks of a training analysis, and keeping what each one leaves behind."""
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
-from scipy.special import expit
+import torch
 
 from bids_idgcn.core.errors import IDGCNError
-from bids_idgcn.core.records import Array
-from bids_idgcn.core.results import MAIN, REFERENCES
-from bids_idgcn.core.settings import EvaluationSettings, RunSettings
-from bids_idgcn.core.workers import progress, worker_count
+from bids_idgcn.core.results import MAIN
+from bids_idgcn.core.settings import RunSettings
+from bids_idgcn.core.workers import cpus, progress
 from bids_idgcn.derivatives.analyses import TaskStore
-from bids_idgcn.evaluation.splits import Split
-from bids_idgcn.evaluation.tasks import Task, permutation_tasks, run_tasks
-from bids_idgcn.explain.inversion import attributions, edge_importance, kept_edges
-from bids_idgcn.explain.lesions import lesioned_log_odds
-from bids_idgcn.explain.patterns import haufe_pattern
-from bids_idgcn.explain.ranking import strongest
-from bids_idgcn.models.baselines import Predictor, TangentRidge
+from bids_idgcn.evaluation.outcome import AtlasOutcome, Outcome
+from bids_idgcn.evaluation.tasks import Sides, Task, probabilities, run_tasks
+from bids_idgcn.explain.accounts import edge_maps, people, predictions
+from bids_idgcn.models.baselines import TangentRidge
 from bids_idgcn.models.classifier import IDGCNClassifier
 from bids_idgcn.models.cohort import Cohort
-from bids_idgcn.models.dealing import person_weights
-from bids_idgcn.models.training_set import TrainingSet
-from bids_idgcn.workflows.publishing import decided
+from bids_idgcn.models.devices import fetch, single_threaded
 
 logger = logging.getLogger(__name__)
 
-RIDGE = REFERENCES[0]
-# A worker holds a copy of its training rows, their tangent vectors and their node features.
-_COHORT_COPIES_IN_WORKER = 7
+# Memory, in copies of the cohort's correlations: what all threads share, and what each one holds.
+_SHARED_COPIES, _COPIES_IN_THREAD = 4, 12
+_LIBRARIES_MB = 600
 
 
-def list_tasks(
-    cohort: Cohort, splits: Sequence[Split], settings: EvaluationSettings, seed: int
-) -> list[Task]:
-    tasks = []
-    for split in splits:
-        if split.kind == "half":
-            tasks += [
-                Task(split, method, shuffle) for shuffle in (0, 1) for method in (MAIN, RIDGE)
-            ]
-        elif split.kind == "final":
-            tasks.append(Task(split))
-        else:
-            tasks += [Task(split, method) for method in (MAIN, *REFERENCES, *settings.comparisons)]
-    folds = [split for split in splits if split.kind == "fold"]
-    return tasks + permutation_tasks(cohort, folds, settings, seed)
-
-
-@dataclass(frozen=True, eq=False)
-class Work:
+class Training:
     """The labelled cohort, its tasks, and where their outcomes are kept."""
 
-    cohort: Cohort
-    classifier: IDGCNClassifier
-    tasks: Sequence[Task]
-    store: TaskStore
+    def __init__(
+        self, cohort: Cohort, classifier: IDGCNClassifier, tasks: Sequence[Task], store: TaskStore
+    ) -> None:
+        self.classifier, self.tasks, self.store = classifier, tasks, store
+        self.whole, self.procedure = classifier.tensors(cohort), classifier.procedure(cohort)
+        self._model: IDGCNClassifier | None = None
 
     def do_missing(self, running: RunSettings) -> None:
         mine = [t for t in self.tasks if not running.shard or running.shard.owns(t.name)]
         missing = [task for task in mine if not self._is_done(task)]
         logger.info("%d of %d tasks to do.", len(missing), len(mine))
-        megabytes = 50 + _COHORT_COPIES_IN_WORKER * self.cohort.correlation.nbytes // 2**20
         with progress("Training", len(missing)) as advance:
 
-            def finish(
-                task: Task, training: TrainingSet, model: IDGCNClassifier | Predictor
-            ) -> None:
-                self.store.save(task.name, self._outcome(task, training, model))
+            def do(task: Task, sides: Sides) -> None:
+                self.store.save(task.name, self._do(task, sides).as_arrays())
                 logger.debug("Finished %s.", task.name)
                 advance()
 
-            run_tasks(
-                missing, self.cohort, self.classifier, worker_count(running, megabytes), finish
-            )
+            seed = self.classifier.random_state
+            run_tasks(missing, self.whole, seed, self._threads(running), do)
 
-    def final_model(self) -> IDGCNClassifier:
-        return IDGCNClassifier.load(self.store.path / "model", self.classifier.device)
+    def outcome(self, task: Task) -> Outcome:
+        return Outcome.from_arrays(self.store.load(task.name))
+
+    @property
+    def model(self) -> IDGCNClassifier:
+        """The final model: the one just fitted, or else that of an earlier call or shard."""
+        if self._model is None:
+            self._model = IDGCNClassifier.load(self.store.path / "model", self.classifier.device)
+        return self._model
+
+    def features(self, atlas: int) -> torch.Tensor:
+        """Everyone's edges as the model reads them, with NaN where they were filled in."""
+        tensors = self.whole[atlas]
+        if self.procedure.recipe.connectivity != "tangent":
+            return tensors.correlation
+        with single_threaded():
+            return tensors.tangent().masked_fill(tensors.correlation.isnan(), torch.nan)
+
+    def _threads(self, running: RunSettings) -> int:
+        """On a GPU, a second thread keeps the card busy while the first is in Python."""
+        most = cpus(running) if self.whole[0].device.type == "cpu" else min(2, cpus(running))
+        if running.mem_mb is None:
+            return most
+        megabytes = sum(own.cohort.correlation.nbytes for own in self.whole) / 2**20
+        free = running.mem_mb - _LIBRARIES_MB - _SHARED_COPIES * megabytes
+        return int(np.clip(free // (100 + _COPIES_IN_THREAD * megabytes), 1, most))
 
     def _is_done(self, task: Task) -> bool:
-        try:
-            return self.store.has(task.name) and (
-                task.split.kind != "final" or bool(self.final_model())
-            )
-        except IDGCNError:
-            return False
+        with suppress(IDGCNError):
+            return self.store.has(task.name) and (task.split.kind != "final" or bool(self.model))
+        return False
 
-    def _outcome(
-        self, task: Task, training: TrainingSet, model: IDGCNClassifier | Predictor
-    ) -> dict[str, Array]:
-        split = task.split
-        if isinstance(model, TangentRidge) and split.kind == "half":
-            return {"ridge-weights": model.weight}
-        test = self.cohort[split.test] if split.kind == "fold" else training.cohort
-        if not isinstance(model, IDGCNClassifier):
-            return decided(model(test), training.prevalence)
-        fitted, weights = model.model_, person_weights(test.persons)
-        inputs = model.inputs(test) if split.kind == "fold" else fitted.training_inputs(training)
-        log_odds = fitted.log_odds(inputs)
-        outcome = decided(expit(log_odds), model.threshold_)
-        if task.method != MAIN:
-            return outcome
-        outcome["importance"] = edge_importance(fitted, inputs, weights).astype(np.float32)
-        if task.permutation and split.kind == "fold":
-            return outcome
-        outcome["kept"] = kept_edges(fitted)
-        outcome["haufe"] = haufe_pattern(test.correlation, log_odds, weights)
+    def _do(self, task: Task, sides: Sides) -> Outcome:
+        threshold = sides.training[0].prevalence
+        if task.method == MAIN:
+            return self._fit_and_explain(task, sides)
+        if task.split.kind == "fold":
+            probability = probabilities(task.method, self.procedure, sides)
+            return Outcome(threshold=threshold, probability=probability)
+        maps = [AtlasOutcome(ridge_weights=fetch(TangentRidge(t).weight)) for t in sides.training]
+        return Outcome(threshold=threshold, atlases=tuple(maps))
+
+    def _fit_and_explain(self, task: Task, sides: Sides) -> Outcome:
+        split, committee = task.split, self.procedure.fit(sides.training)
+        reading = committee.read(sides.test, sides.test[0].cohort.sites)
         if split.kind == "final":
-            model.remember(training).save(self.store.path / "model")
-        elif split.kind == "fold" and split.repeat == 1:
-            outcome["lesions"] = lesioned_log_odds(fitted, inputs)
-            outcome["thresholds"] = np.full(len(test), model.threshold_)
-            outcome |= strongest(attributions(fitted, inputs))
-        return outcome
+            self._model = self.classifier.adopt(committee, sides.test)
+            self._model.save(self.store.path / "model")
+        shuffled = split.kind == "fold" and task.permutation > 0
+        explained = split.kind == "fold" and split.repeat == 1 and not shuffled
+        atlases = [
+            replace(
+                people(reading, atlas, lesions=True) if explained else AtlasOutcome(),
+                **edge_maps(reading, sides.training, atlas, importance_only=shuffled),
+            )
+            for atlas in range(len(sides.test))
+        ]
+        return replace(predictions(reading), atlases=tuple(atlases))

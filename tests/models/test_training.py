@@ -3,6 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from bids_idgcn.models.fitted import fit_together, prepare, ridge_blocks
+from bids_idgcn.models.ridge import fit_ridge
 from sklearn.linear_model import Ridge
 from torch._subclasses.fake_tensor import FakeTensorMode
 
@@ -13,8 +15,6 @@ from bids_idgcn.explain.inversion import edge_importance
 from bids_idgcn.explain.lesions import lesioned_log_odds
 from bids_idgcn.models import training
 from bids_idgcn.models.devices import choose_device
-from bids_idgcn.models.fitted import fit_together, prepare, ridge_blocks
-from bids_idgcn.models.ridge import fit_ridge
 from bids_idgcn.models.training_set import TrainingSet
 from bids_idgcn.nn.networks import Network
 from tests.cohorts import make_cohort

@@ -1,0 +1,117 @@
+"""From the networks' mean log-odds to the model's: covariates taken out, then calibration."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+
+from bids_idgcn.core.errors import DataError
+from bids_idgcn.core.records import Array
+from bids_idgcn.models.fitting.ridge import calibrate, centring
+from bids_idgcn.models.training_set import TrainingSet
+
+MOTION = "mean_fd"
+_STILLEST_MM = 0.01
+# In people: it keeps the effect of a rare level, or of a copy of the diagnosis, near zero.
+_PENALTY = 0.1
+
+
+@dataclass(frozen=True)
+class Effect:
+    """How the score follows one column: by level, or as a parabola within the training range.
+
+    A sample with no value, or with a new level, has the mean effect, which is zero.
+    """
+
+    name: str
+    levels: Sequence[str] = ()
+    span: Sequence[float] = ()
+    centre: Sequence[float] = ()
+    weights: Sequence[float] = ()
+
+    @classmethod
+    def of(cls, samples: pd.DataFrame, name: str, weights: Array) -> Self:
+        column = _column(samples, name)
+        if is_numeric_dtype(column):
+            numbers = _numbers(column)
+            effect = cls(name, span=(float(np.nanmin(numbers)), float(np.nanmax(numbers))))
+        else:
+            effect = cls(name, levels=tuple(sorted(set(column.dropna().astype(str)))))
+        terms, known = effect._terms(column)
+        return replace(effect, centre=np.average(terms[known], 0, weights[known]).tolist())
+
+    def terms(self, samples: pd.DataFrame) -> Array:
+        terms, known = self._terms(_column(samples, self.name))
+        return np.where(known[:, None], terms - self.centre, 0)
+
+    def _terms(self, column: pd.Series) -> tuple[Array, Array]:
+        if self.levels:
+            member = column.astype(str).to_numpy(str)[:, None] == np.array(self.levels)
+            return member, member.any(axis=1)
+        low, high = self.span
+        place = (2 * np.clip(_numbers(column), low, high) - low - high) / (high - low or 1)
+        return np.column_stack([2 * place, place**2]), ~np.isnan(place)
+
+
+@dataclass(frozen=True)
+class Readout:
+    """Log-odds = slope * (score - the covariates' effects) + intercept."""
+
+    slope: float = 1.0
+    intercept: float = 0.0
+    effects: Sequence[Effect] = ()
+
+    @classmethod
+    def fit(
+        cls, scores: Array, training: TrainingSet, covariates: Sequence[str], *, recalibrate: bool
+    ) -> Self:
+        """Effects are fitted within each class, so the diagnosis itself is not taken out."""
+        samples, weights = training.cohort.samples, training.weights
+        effects = [Effect.of(samples, name, weights) for name in covariates]
+        terms = [effect.terms(samples) for effect in effects]
+        design = np.column_stack([training.labels, 1 - training.labels, *terms])
+        penalty = _PENALTY * np.diag(np.arange(design.shape[1]) > 1)
+        solution = np.linalg.solve(
+            design.T * weights @ design + penalty, design.T * weights @ scores
+        )
+        by_effect = np.split(solution, np.cumsum([2, *(own.shape[1] for own in terms)]))[1:-1]
+        effects = [replace(e, weights=w.tolist()) for e, w in zip(effects, by_effect, strict=True)]
+        rest = scores - design[:, 2:] @ solution[2:]
+        if not recalibrate:
+            return cls(1.0, centring(rest, training), effects)
+        slope, intercept = calibrate(rest[:, None], training)
+        return cls(slope.item(), intercept, effects)
+
+    @classmethod
+    def described_in(cls, description: dict[str, Any]) -> Self:
+        effects = [Effect(**own) for own in description["effects"]]
+        return replace(cls(**description), effects=effects)
+
+    def covariate_term(self, samples: pd.DataFrame) -> Array:
+        each = (effect.terms(samples) @ effect.weights for effect in self.effects)
+        return -self.slope * sum(each, np.zeros(len(samples)))
+
+    def log_odds(self, scores: Array, samples: pd.DataFrame) -> Array:
+        return self.slope * scores + self.intercept + self.covariate_term(samples)
+
+
+def has_motion(samples: pd.DataFrame) -> Array:
+    return samples[MOTION].notna().to_numpy() if MOTION in samples else np.zeros(len(samples), bool)
+
+
+def _column(samples: pd.DataFrame, name: str) -> pd.Series:
+    if name not in samples:
+        raise DataError(
+            f'The model takes the influence of "{name}" out of its score, but there is no such '
+            "column. Add it to the participants table."
+        )
+    return samples[name]
+
+
+def _numbers(column: pd.Series) -> Array:
+    """Displacement acts by ratios, so it is taken as its logarithm."""
+    numbers = pd.to_numeric(column, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+    return np.log(np.maximum(numbers, _STILLEST_MM)) if column.name == MOTION else numbers
