@@ -112,8 +112,14 @@ def in_common_band(plan: Plan) -> Plan:
     }
     if not sides:
         return plan
+    band = Band(recipe.high_pass, recipe.low_pass)._replace(**sides)
+    if band.high_pass and band.low_pass and band.high_pass >= band.low_pass:
+        raise DataError(
+            f"The runs' bands do not overlap: some are above {band.high_pass:g} Hz, and others "
+            f"below {band.low_pass:g} Hz. Select runs that share a band, or pass --high-pass 0 "
+            "--low-pass 0 to leave them as they are."
+        )
     recipe, stored = replace(recipe, **sides), stored_extractions(plan.settings.output_dir)
-    band = Band(recipe.high_pass, recipe.low_pass)
     logger.info(
         "The runs differ in their band, so all are brought to the one they share: %s.", band
     )
