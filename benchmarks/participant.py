@@ -21,7 +21,8 @@ from benchmarks.measure import APP, compared, print_table, run, timed
 from benchmarks.studies import write_study
 from bids_idgcn.core.settings import Settings
 from bids_idgcn.extraction.atlas import packaged_image
-from bids_idgcn.workflows.participant import extract, plan_extraction
+from bids_idgcn.workflows.participant import extract
+from bids_idgcn.workflows.plan import plan_extraction
 
 SHAPE, VOLUMES, LONG_VOLUMES = (91, 109, 91), 200, 2000
 AFFINE = np.array([[-2.0, 0, 0, 90], [0, 2, 0, -126], [0, 0, 2, -72], [0, 0, 0, 1]])

@@ -12,7 +12,8 @@ import pandas as pd
 from bids_idgcn.core.records import ModelNeeds
 from bids_idgcn.core.settings import Settings
 from bids_idgcn.extraction.numbers import read_numbers
-from bids_idgcn.workflows.participant import extract, plan_extraction
+from bids_idgcn.workflows.participant import extract
+from bids_idgcn.workflows.plan import plan_extraction
 
 SPACE = "MNI152NLin6Asym"
 AFFINE = np.array([[4.0, 0, 0, -14], [0, 4, 0, -14], [0, 0, 4, -6], [0, 0, 0, 1]])

@@ -270,16 +270,25 @@ class ModelSettings(OptionGroup):
     )
     epochs: int | None = option(
         None,
-        "Train for exactly this many epochs. Default: the preset's.",
+        "Train by gradient descent for this many epochs. Default: 0 after the default preset's "
+        "closed-form fit; 12 in the paper preset.",
         int,
         minimum=0,
         metavar="N",
     )
     batch_size: int | None = option(
-        None, "Participants in a training step. Default: 32.", int, minimum=1, metavar="N"
+        None,
+        "Participants in a step of gradient descent. Default: 32.",
+        int,
+        minimum=1,
+        metavar="N",
     )
     ensemble: int | None = option(
-        None, "Networks to train and average. Default: the preset's.", int, minimum=1, metavar="N"
+        None,
+        "Networks to train by gradient descent and average. Default: 1.",
+        int,
+        minimum=1,
+        metavar="N",
     )
     covariates: tuple[str, ...] = option(
         (),

@@ -97,9 +97,6 @@ class Study:
             classes=classes,
             need_labels=need_labels,
         )
-        if not hasattr(phenotypes, "visits"):
-            others, nobody = phenotypes.table[[]], pd.DataFrame()
-            vars(phenotypes).update(visits=plan.visits, others=others, left_out=nobody)
         plan = plan.only(phenotypes.visits)
         # What a model predicts for one person must not depend on who else is there.
         plan = plan if settings.model.model else in_common_band(plan)

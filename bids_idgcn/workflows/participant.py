@@ -4,35 +4,27 @@ import logging
 from collections import defaultdict
 from functools import partial
 from itertools import chain
-from pathlib import Path
 
 from bids_idgcn.bids.sources import Source
 from bids_idgcn.connectivity.pooling import differences
 from bids_idgcn.connectivity.run_quality import within_limits
 from bids_idgcn.core.atomic import write_text
 from bids_idgcn.core.errors import DataError, UsageError, listing
-from bids_idgcn.core.records import ModelNeeds, Run
+from bids_idgcn.core.records import Run
 from bids_idgcn.core.settings import Settings
 from bids_idgcn.core.terminal import OUTPUT_ACCEPTED
 from bids_idgcn.core.workers import parallel_map, worker_count
 from bids_idgcn.derivatives.extractions import write_dataset_files
-from bids_idgcn.models.folder import Origin, read_folder
+from bids_idgcn.models.folder import model_needs
 from bids_idgcn.report.quality import participant_page
 from bids_idgcn.workflows.one_run import Destination, extract_run
 from bids_idgcn.workflows.overview import write_overview
 from bids_idgcn.workflows.plan import Plan, plan_extraction
 
-__all__ = ["Plan", "extract", "plan_extraction", "run"]
-
 logger = logging.getLogger(__name__)
 
 # A worker takes about as long to start as this many tables take to extract.
 TABLES_FOR_EACH_WORKER = 60
-
-
-def model_needs(model: str) -> ModelNeeds:
-    state = Origin.described_in(read_folder(Path(model))[0]).processing
-    return ModelNeeds((), (state,) if state else ())
 
 
 def run(settings: Settings) -> None:

@@ -16,7 +16,7 @@ from bids_idgcn.core.records import ModelNeeds, Processing
 from bids_idgcn.extraction.atlas import packaged_atlas
 from bids_idgcn.extraction.images import Bold
 from bids_idgcn.workflows import cohort as cohorts
-from tests.studies import LABELS, Study, confounds_table, save, series_table
+from tests.studies import LABELS, Study, confounds_table, save, save_table, series_table
 
 PLAIN = Processing(True, False)
 BOTH = ("HO110", "CC200")
@@ -102,6 +102,29 @@ def test_a_model_gets_those_of_its_atlases_that_the_input_gives(study, there):
     assert (cohort.processing.high_pass, cohort.processing.low_pass) == (None, 0.1)
     with pytest.raises(DataError, match="global signal"):
         find(study, needs._replace(states=(PLAIN,)), atlas=None, model="any")
+
+
+def test_a_run_does_not_borrow_the_variant_of_a_model_from_other_runs(study):
+    add_packaged(study, "sub-1_task-rest", ["HO110"], GlobalSignalRegression=True)
+    add_packaged(study, "sub-2_task-rest", ["HO110"])
+    options = {"needs": ModelNeeds(BOTH, (PLAIN, Processing(True, True))), "model": "any"}
+    with pytest.raises(DataError, match="others do not say"):
+        find(study, atlas=None, **options)
+    assert len(find(study, atlas=None, participant_label="2", **options).load().cohort) == 1
+
+
+def test_those_who_are_not_chosen_are_listed_and_neither_extracted_nor_set_the_band(study):
+    for number in range(4):
+        sidecar = BAND_PASSED if number > 1 else None
+        study.add_series(f"sub-{number}_task-rest", series_table(seed=number), sidecar=sidecar)
+    people = {"participant_id": range(4), "diagnosis": ["ASD", "TD", "ADHD", "TD"]}
+    people |= {"age": [9, 10, 11, 30], "ados": [7, 1, 2, 0], "band": list("abcd")}
+    save_table(study.root / "participants.tsv", pd.DataFrame(people))
+    loaded = find(study, where="age<18", positive_label="ASD", negative_label="TD").load()
+    samples = loaded.cohort.samples[["ados", "band", "table_band"]]
+    assert samples.to_numpy().tolist() == [[7, "unfiltered", "a"], [1, "unfiltered", "b"]]
+    assert sorted(loaded.exclusions.query("not included")["participant_id"]) == ["sub-2", "sub-3"]
+    assert sorted(path.name for path in study.out.glob("sub-*")) == ["sub-0", "sub-1"]
 
 
 def test_extracting_for_a_model_does_not_change_what_a_plain_call_takes(study, halves):
