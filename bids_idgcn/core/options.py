@@ -1,10 +1,12 @@
 """How an option is declared. The parser, ``boutiques.json`` and the options page all read this."""
 
+import hashlib
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 from bids_idgcn.core.errors import UsageError
 from bids_idgcn.core.limits import MAX_LABEL_LENGTH
@@ -104,3 +106,45 @@ def bids_label(text: str) -> str:
             "and digits."
         )
     return text
+
+
+class Shard(NamedTuple):
+    """Part ``number`` (from 1) of ``total`` parts of the work."""
+
+    number: int
+    total: int
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        match = re.fullmatch(r"(\d+)/(\d+)", text)
+        if not match or not 1 <= int(match[1]) <= int(match[2]):
+            raise UsageError(f"Expected K/N with K from 1 to N, such as 1/4, not {text!r}.")
+        return cls(int(match[1]), int(match[2]))
+
+    def __str__(self) -> str:
+        return f"{self.number}/{self.total}"
+
+    def owns(self, key: str) -> bool:
+        """Whether this shard does the work named ``key``, whatever other work there is."""
+        return int.from_bytes(hashlib.sha256(key.encode()).digest()) % self.total == self.number - 1
+
+
+def name_or_path(text: str) -> str:
+    """A packaged name or a path. It stays text: ``./name`` is a path and ``name`` is not."""
+    return text
+
+
+def _pair(text: str, form: str) -> tuple[str, str]:
+    left, _, right = text.partition("=")
+    if not left or not right:
+        raise UsageError(f"Expected {form}, not {text!r}.")
+    return left, right
+
+
+def named_folder(text: str) -> tuple[str, Path]:
+    name, path = _pair(text, "NAME=PATH")
+    return bids_label(name), Path(path).expanduser()
+
+
+def site_pair(text: str) -> tuple[str, str]:
+    return _pair(text, "NEW=TRAINED")

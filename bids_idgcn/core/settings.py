@@ -1,13 +1,19 @@
 """Every option of ``bids-idgcn``, declared once. Nothing heavy is imported here."""
 
-import hashlib
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 from bids_idgcn.core.errors import UsageError
-from bids_idgcn.core.options import OptionGroup, bids_label, option
+from bids_idgcn.core.options import (
+    OptionGroup,
+    Shard,
+    bids_label,
+    name_or_path,
+    named_folder,
+    option,
+    site_pair,
+)
 
 DESCRIPTION = (
     "Connectivity from preprocessed resting-state fMRI (participant), and diagnosis classification "
@@ -32,48 +38,6 @@ COMPARISONS = (
     "idgcn-static",
     "idgcn-no-edges",
 )
-
-
-class Shard(NamedTuple):
-    """Part ``number`` (from 1) of ``total`` parts of the work."""
-
-    number: int
-    total: int
-
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        match = re.fullmatch(r"(\d+)/(\d+)", text)
-        if not match or not 1 <= int(match[1]) <= int(match[2]):
-            raise UsageError(f"Expected K/N with K from 1 to N, such as 1/4, not {text!r}.")
-        return cls(int(match[1]), int(match[2]))
-
-    def __str__(self) -> str:
-        return f"{self.number}/{self.total}"
-
-    def owns(self, key: str) -> bool:
-        """Whether this shard does the work named ``key``, whatever other work there is."""
-        return int.from_bytes(hashlib.sha256(key.encode()).digest()) % self.total == self.number - 1
-
-
-def name_or_path(text: str) -> str:
-    """A packaged name or a path. It stays text: ``./name`` is a path and ``name`` is not."""
-    return text
-
-
-def _pair(text: str, form: str) -> tuple[str, str]:
-    left, _, right = text.partition("=")
-    if not left or not right:
-        raise UsageError(f"Expected {form}, not {text!r}.")
-    return left, right
-
-
-def _named_folder(text: str) -> tuple[str, Path]:
-    name, path = _pair(text, "NAME=PATH")
-    return bids_label(name), Path(path).expanduser()
-
-
-def _site_pair(text: str) -> tuple[str, str]:
-    return _pair(text, "NEW=TRAINED")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,7 +67,7 @@ class SelectionSettings(OptionGroup):
         (),
         "A further dataset; repeat for more. NAME keeps its participants apart from the other "
         "datasets' and is their default site.",
-        _named_folder,
+        named_folder,
         many=True,
         metavar="NAME=PATH",
     )
@@ -277,18 +241,10 @@ class ModelSettings(OptionGroup):
         metavar="N",
     )
     batch_size: int | None = option(
-        None,
-        "Participants in a step of gradient descent. Default: 32.",
-        int,
-        minimum=1,
-        metavar="N",
+        None, "Participants in a gradient step. Default: 32.", int, minimum=1, metavar="N"
     )
     ensemble: int | None = option(
-        None,
-        "Networks to train by gradient descent and average. Default: 1.",
-        int,
-        minimum=1,
-        metavar="N",
+        None, "Networks to train and average. Default: 1.", int, minimum=1, metavar="N"
     )
     covariates: tuple[str, ...] = option(
         (),
@@ -311,7 +267,7 @@ class ModelSettings(OptionGroup):
     site_map: tuple[tuple[str, str], ...] = option(
         (),
         "With --model: a site of this study that is one of the model's sites. Others are unseen.",
-        _site_pair,
+        site_pair,
         many=True,
         metavar="NEW=TRAINED",
     )
