@@ -136,9 +136,10 @@ NETWORKS = _NETWORKS | {
     "p_corrected": "Permutation p against the largest absolute z of each shuffle.",
 }
 TERMS = _VISIT | {
-    "term": "A pair of networks, or what the model adds besides: site, baseline and adjustments.",
-    "contribution": "What the term adds to the log-odds. A visit's terms, over all atlases, add up "
-    "to the log-odds of its probability, in the first repeat if there are several.",
+    "term": "A pair of networks, or what the model adds besides: site, baseline, and where there "
+    "are any, covariates and other atlases.",
+    "contribution": "What the term adds to the log-odds. A visit's terms add up to the log-odds of "
+    "its probability, in the first repeat if there are several.",
 }
 LESIONS = {
     "region": "The region removed from the network's input, without refitting.",

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-import numpy as np
 import pandas as pd
 
-from bids_idgcn.core.records import Array
 from bids_idgcn.core.results import MAIN
 from bids_idgcn.evaluation.metrics import HEADLINE_METRICS, point_scores
+from bids_idgcn.evaluation.outcome import Outcome
 from bids_idgcn.evaluation.permutations import moved_share, p_values
-from bids_idgcn.evaluation.predictions import prediction_rows
+from bids_idgcn.evaluation.predictions import prediction_rows, with_neutral
 from bids_idgcn.evaluation.tasks import Task
 from bids_idgcn.models.cohort import Cohort
 
@@ -23,7 +23,7 @@ class Validation:
 
     cohort: Cohort
     tasks: Sequence[Task]
-    outcome: Callable[[Task], dict[str, Array]]
+    outcome: Callable[[Task], Outcome]
     seed: int
 
     def select(self, kind: str, method: str = MAIN, permutation: int = 0) -> list[Task]:
@@ -34,24 +34,28 @@ class Validation:
     def first_repeat(self) -> list[Task]:
         return [task for task in self.select("fold") if task.split.repeat == 1]
 
-    @property
+    @cached_property
     def shuffles(self) -> list[list[Task]]:
         """The folds of each permutation."""
         numbers = sorted({task.permutation for task in self.tasks if task.split.kind == "fold"})
         return [self.select("fold", MAIN, number) for number in numbers[1:]]
 
-    def each(self, tasks: Sequence[Task], name: str) -> list[Array]:
-        return [self.outcome(task)[name] for task in tasks]
-
-    def by_sample(self, name: str) -> Array:
-        """An outcome of the first repeat, in the order of the cohort."""
-        rows = np.concatenate([task.split.test for task in self.first_repeat])
-        return np.concatenate(self.each(self.first_repeat, name))[np.argsort(rows)]
+    def explained(self) -> list[tuple[pd.DataFrame, Outcome]]:
+        """The samples of each fold of the first repeat, which alone explains them."""
+        return [
+            (self.cohort.samples.iloc[t.split.test], self.outcome(t)) for t in self.first_repeat
+        ]
 
     def predictions(self) -> dict[str, pd.DataFrame]:
         """Each method's out-of-fold predictions."""
         methods = dict.fromkeys(task.method for task in self.tasks if task.split.kind == "fold")
-        return {method: self._rows(self.select("fold", method)) for method in methods}
+        found = {method: self._rows(self.select("fold", method)) for method in methods}
+        return with_neutral(found[MAIN]) | found if found else {}
+
+    def on_the_folds(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The predictions of a model that saw nobody here, dealt out as the other methods' are."""
+        folds = self._rows(self.select("fold"))[["row", "repeat", "fold"]]
+        return folds.merge(rows.drop(columns=["repeat", "fold"]), on="row")
 
     def permutations(self, scope: str) -> pd.DataFrame | None:
         if not self.shuffles:

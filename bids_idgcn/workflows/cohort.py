@@ -12,11 +12,12 @@ import pandas as pd
 from bids_idgcn.bids.discovery import participants
 from bids_idgcn.connectivity.pooling import describe_visit, differences, one_processing
 from bids_idgcn.core.errors import DataError, NoMatchError, UsageError, listing
-from bids_idgcn.core.records import Classes, ModelNeeds, Run, Visit
+from bids_idgcn.core.records import Array, Classes, ModelNeeds, Run, Visit
 from bids_idgcn.core.settings import Settings
 from bids_idgcn.core.workers import cpus
 from bids_idgcn.derivatives.fingerprints import digest
 from bids_idgcn.derivatives.identity import identities
+from bids_idgcn.derivatives.people import visit_names
 from bids_idgcn.models.cohort import Cohort, Connectomes
 from bids_idgcn.models.devices import single_threaded
 from bids_idgcn.models.membership import join_duplicates
@@ -41,7 +42,8 @@ def load_cohort(bids_dir: str | Path, output_dir: str | Path, **options: Any) ->
         raise UsageError(f"load_cohort has no use for {listing(sorted(idle))}.")
     if options.get("participant_label") is not None and not settings.selection.participant_label:
         raise NoMatchError("participant_label is empty. Leave it out to take everyone.")
-    return Study.find(settings, need_labels=False).load_for_training().cohort
+    study = Study.find(settings, need_labels=False)
+    return study.joining_duplicates(study.load()).cohort
 
 
 def visit_name(visit: Visit) -> str:
@@ -64,6 +66,23 @@ class LoadedStudy:
     def with_exclusions(self, rows: Sequence[dict[Any, Any]]) -> Self:
         more = _exclusion_table(rows, self.cohort.classes)
         return replace(self, exclusions=pd.concat([self.exclusions, more], ignore_index=True))
+
+    def without(self, reasons: Array, stage: str) -> Self:
+        """Take out of the cohort, and list, each sample whose reason is not None."""
+        out = pd.notna(reasons)
+        if not out.any():
+            return self
+        rows = self.cohort.samples.assign(stage=stage, reason=reasons, included=False)[out]
+        if out.all():
+            raise DataError(f"No scan is left to train on. {listing(rows['reason'].unique(), 2)}")
+        gone = np.isin(visit_names(self.exclusions), visit_names(rows))
+        listed = self.exclusions.assign(included=self.exclusions["included"] & ~gone)
+        kept = replace(
+            self,
+            cohort=self.cohort[~out],
+            exclusions=listed[~gone | (listed["stage"] != "no-label")],
+        )
+        return kept.with_exclusions(rows.to_dict("records"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,11 +150,10 @@ class Study:
         exclusions = self._exclusions(by_visit, usable)
         return LoadedStudy(self._cohort(usable), exclusions, data, caveats, tuple(regressors))
 
-    def load_for_training(self) -> LoadedStudy:
-        """As ``load``, with duplicated scans kept on one side of every split."""
-        loaded = self.load()
+    def joining_duplicates(self, loaded: LoadedStudy, device: str = "cpu") -> LoadedStudy:
+        """Keep scans that are there under two ids on one side of every split."""
         with single_threaded():
-            cohort, pairs = join_duplicates(loaded.cohort, cpus(self.settings.running))
+            cohort, pairs = join_duplicates(loaded.cohort, cpus(self.settings.running), device)
         samples = cohort.samples.to_dict("records")
         reason = "Has the same scan as {participant_id}; no fold separates the two."
         rows = [

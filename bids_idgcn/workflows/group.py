@@ -5,6 +5,7 @@ from importlib import import_module
 from bids_idgcn.core.errors import UsageError, listing
 from bids_idgcn.core.options import flag
 from bids_idgcn.core.settings import Settings
+from bids_idgcn.models.classifier import OVERRIDES
 from bids_idgcn.models.devices import single_threaded
 
 
@@ -23,6 +24,7 @@ def _refuse_idle_options(settings: Settings) -> None:
     splitting = {"folds", "repeats", "folds_file"}
     idle = {
         "with --model": given - {"model", "site_map", "analysis_label"} if "model" in given else (),
+        "with --start-from": {"preset", *OVERRIDES} if "start_from" in given else (),
         "without --model": {"site_map"} if "model" not in given else (),
         f"with --cv {settings.evaluation.cv}": splitting if "cv" in given else (),
         "without cross-validation": {"compare", "permutations"}

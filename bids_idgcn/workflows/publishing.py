@@ -1,27 +1,24 @@
 """What training and applying share: the device, the results folder and its contents."""
 
 import logging
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
-from scipy.special import expit
 
 from bids_idgcn import __version__
 from bids_idgcn.bids.locate import description
-from bids_idgcn.core.records import Array
-from bids_idgcn.core.results import Results
+from bids_idgcn.core.results import CONFOUND_NAMES, Results
 from bids_idgcn.core.settings import Settings
 from bids_idgcn.derivatives.analyses import REPORT, AnalysisFolder
 from bids_idgcn.derivatives.analysis_records import Record
 from bids_idgcn.derivatives.fingerprints import digest
 from bids_idgcn.derivatives.group_tables import write_tables
-from bids_idgcn.derivatives.people import visit_names
+from bids_idgcn.derivatives.people import VISIT, visit_names
 from bids_idgcn.derivatives.runs import METHOD_VERSION
-from bids_idgcn.explain.inversion import attributions
-from bids_idgcn.explain.ranking import strongest
 from bids_idgcn.models.classifier import IDGCNClassifier
-from bids_idgcn.models.cohort import Cohort
 from bids_idgcn.models.devices import choose_device
+from bids_idgcn.phenotypes.columns import further_confounds
 from bids_idgcn.report.page import write_report
 from bids_idgcn.report.summary import headline
 from bids_idgcn.workflows.cohort import LoadedStudy, Study
@@ -41,11 +38,21 @@ def analysis_folder(settings: Settings, default_label: str) -> AnalysisFolder:
     return AnalysisFolder(settings.output_dir / "group" / label, settings.running.overwrite)
 
 
+def columns_in_use(samples: pd.DataFrame, covariates: Sequence[str]) -> pd.DataFrame:
+    """The table's other columns change no result, and are not copied into the output."""
+    names = [*VISIT, "family", "label", *CONFOUND_NAMES, *further_confounds(samples), *covariates]
+    return samples.filter(list(dict.fromkeys(names)))
+
+
 def analysis_record(
-    study: Study, options: dict[str, Any], folds: pd.DataFrame | None = None
+    study: Study,
+    options: dict[str, Any],
+    covariates: Sequence[str],
+    folds: pd.DataFrame | None = None,
 ) -> dict[str, Any]:
     """All that defines an analysis and is known before extraction, free of any path."""
-    settings, table = study.settings, study.phenotypes.table
+    settings, found = study.settings, study.phenotypes
+    table = columns_in_use(found.table.join(found.others), covariates)
     described = table if folds is None else table.join(folds.add_prefix("fold "), "participant_id")
     rows = described.map(str).to_numpy().tolist()
     shared = {
@@ -65,12 +72,15 @@ def analysis_record(
     }
 
 
-def about(study: Study, loaded: LoadedStudy) -> dict[str, Any]:
-    """The parts of the results that describe the study."""
+def about(study: Study, loaded: LoadedStudy, model: IDGCNClassifier) -> dict[str, Any]:
+    """The parts of the results that describe the study and the model."""
     described = [description(dataset.root) for dataset in study.plan.datasets]
     credits = [str(own["HowToAcknowledge"]) for own in described if own.get("HowToAcknowledge")]
     return {
         "title": study.title,
+        "synthetic": loaded.cohort.synthetic or model.origin_.synthetic,
+        "classes": model.origin_.classes,
+        "model": model.describe(),
         "processing": loaded.cohort.processing,
         "credits": tuple(dict.fromkeys(credits)),
         "regressors": loaded.regressors,
@@ -79,15 +89,8 @@ def about(study: Study, loaded: LoadedStudy) -> dict[str, Any]:
     }
 
 
-def predict_and_explain(model: IDGCNClassifier, cohort: Cohort) -> dict[str, Array]:
-    """``probability``, ``predicted``, and each sample's ``edges`` and ``contributions``."""
-    inputs = model.inputs(cohort)
-    found = decided(expit(model.model_.log_odds(inputs)), model.threshold_)
-    return found | strongest(attributions(model.model_, inputs))
-
-
-def decided(probability: Array, threshold: float) -> dict[str, Array]:
-    return {"probability": probability, "predicted": probability > threshold}
+def has_relatives(samples: pd.DataFrame) -> bool:
+    return samples["family"].nunique() < samples["participant_id"].nunique()
 
 
 def publish(

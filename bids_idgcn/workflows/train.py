@@ -6,75 +6,71 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bids_idgcn.connectivity.edges import observed_mean
-from bids_idgcn.core.results import MAIN, EvaluationSummary, Results
+from bids_idgcn.core.errors import DataError, listing
+from bids_idgcn.core.results import PACKAGED, AtlasMaps, EvaluationSummary, Results
 from bids_idgcn.core.settings import Settings
 from bids_idgcn.evaluation.assessment import assess
-from bids_idgcn.evaluation.predictions import prediction_rows, prediction_table
-from bids_idgcn.evaluation.splits import (
-    Split,
-    check_folds,
-    final_split,
-    fold_splits,
-    half_splits,
-)
+from bids_idgcn.evaluation.outcome import Outcome
+from bids_idgcn.evaluation.predictions import prediction_rows, prediction_table, with_neutral
+from bids_idgcn.evaluation.splits import Split, check_folds, final_split, fold_splits, half_splits
+from bids_idgcn.evaluation.tasks import list_tasks
 from bids_idgcn.evaluation.validation import Validation
+from bids_idgcn.explain.accounts import apply_model
 from bids_idgcn.explain.findings import find_differences
-from bids_idgcn.explain.maps import atlas_maps
-from bids_idgcn.explain.ranking import explanation_table
+from bids_idgcn.explain.individuals import individual_maps
+from bids_idgcn.explain.maps import GroupMaps
 from bids_idgcn.models.classifier import OVERRIDES, IDGCNClassifier
-from bids_idgcn.models.dealing import person_weights
-from bids_idgcn.models.training_set import tangent_vectors
+from bids_idgcn.models.folder import model_needs
 from bids_idgcn.phenotypes.folds_file import read_folds
 from bids_idgcn.workflows import publishing
 from bids_idgcn.workflows.cohort import LoadedStudy, Study
-from bids_idgcn.workflows.outcomes import Work, list_tasks
+from bids_idgcn.workflows.outcomes import Training
+from bids_idgcn.workflows.saved_models import known_people, open_model, packaged_reference
 
 logger = logging.getLogger(__name__)
 
 
 def run(settings: Settings) -> None:
+    device, source = publishing.announce_device(settings), settings.model.start_from
+    folder = publishing.analysis_folder(settings, settings.model.preset)
+    earlier = open_model(source, folder, device) if source else None
+    study = Study.find(settings, need_labels=True, needs=model_needs(source) if source else None)
+    covariates = study.phenotypes.covariates(settings.model.covariates)
     classifier = IDGCNClassifier.from_settings(settings.model, settings.running)
-    classifier.set_params(device=publishing.announce_device(settings))
-    study = Study.find(settings, need_labels=True)
+    classifier.set_params(device=device, covariates=covariates)
     folds = _given_folds(study)
     # Folds that cannot be made are refused before any long work.
     _splits(study.phenotypes.table.dropna(subset="label"), settings, folds)
-    folder = publishing.analysis_folder(settings, settings.model.preset)
-    options = _options(settings) | {
-        "Classes": study.phenotypes.classes,
-        "device": classifier.device,
-    }
-    record = publishing.analysis_record(study, options, folds)
+    options = _options(study, classifier, earlier)
+    record = publishing.analysis_record(study, options, covariates, folds)
     folder.check(record)
 
-    loaded = study.load_for_training()
-    cohort = loaded.cohort.labelled()
-    splits = _splits(cohort.samples, settings, folds)
-    tasks = list_tasks(cohort, splits, settings.evaluation, settings.running.random_seed)
+    loaded = study.joining_duplicates(_screened(study, classifier, earlier), device)
+    cohort, seed = loaded.cohort.labelled(), settings.running.random_seed
+    tasks = list_tasks(cohort, _splits(cohort.samples, settings, folds), settings.evaluation, seed)
     record["Data"] = loaded.data
-    work = Work(cohort, classifier, tasks, folder.claim(record))
-    work.do_missing(settings.running)
+    training = Training(cohort, classifier, tasks, folder.claim(record))
+    training.do_missing(settings.running)
     folder.confirm(record)
     if settings.running.shard:
         logger.info("This shard is done. Run the command without --shard to gather the results.")
         return
 
-    model = work.final_model()
-    done = Validation(cohort, tasks, lambda t: work.store.load(t.name), classifier.random_state)
-    results = _results(study, loaded, done, model, folder.path.name)
-    publishing.publish(results, folder, record, model)
+    done = Validation(cohort, tasks, training.outcome, seed)
+    results = _results(study, loaded, training, done, folder.path.name)
+    publishing.publish(results, folder, record, training.model)
     publishing.announce(results, folder)
 
 
 def _given_folds(study: Study) -> pd.DataFrame | None:
-    path = study.settings.evaluation.folds_file
+    path, id_column = study.settings.evaluation.folds_file, study.settings.phenotypes.id_column
     if path is None:
         return None
     labelled = study.phenotypes.table.dropna(subset="label")
+    people = labelled["participant_id"]
     everyone = [person.participant_id for person in study.everyone]
-    folds = read_folds(path, labelled["participant_id"].unique().tolist(), everyone)
-    check_folds(labelled, folds.loc[labelled["participant_id"]].to_numpy())
+    folds = read_folds(path, people.unique().tolist(), everyone, id_column=id_column)
+    check_folds(labelled, folds.loc[people].to_numpy())
     return folds
 
 
@@ -85,74 +81,99 @@ def _splits(samples: pd.DataFrame, settings: Settings, folds: pd.DataFrame | Non
     return [*held_out, final, *half_splits(samples, seed)]
 
 
-def _options(settings: Settings) -> dict[str, Any]:
-    evaluation = settings.evaluation
+def _options(
+    study: Study, classifier: IDGCNClassifier, earlier: IDGCNClassifier | None
+) -> dict[str, Any]:
+    evaluation = study.settings.evaluation
     return {
-        "preset": settings.model.preset,
-        **{name: getattr(settings.model, name) for name in OVERRIDES},
+        "Classes": study.phenotypes.classes,
+        **{n: getattr(classifier, n) for n in ("preset", *OVERRIDES, "covariates", "device")},
+        "start_from": earlier and earlier.digest_[:16],
         **{name: getattr(evaluation, name) for name in ("cv", "folds", "repeats", "permutations")},
         "folds_file": "given" if evaluation.folds_file else None,
         "compare": evaluation.comparisons,
     }
 
 
+def _screened(
+    study: Study, classifier: IDGCNClassifier, earlier: IDGCNClassifier | None
+) -> LoadedStudy:
+    """The study without the scans that cannot be judged, and those whom ``earlier`` knows."""
+    loaded = study.load()
+    if earlier:
+        known = known_people(earlier, study, loaded.cohort)
+        if known.all():
+            raise DataError(
+                f"The model to start from was trained on {listing(loaded.cohort.persons, 3)}, or "
+                "on their relatives, so nobody is left to score. Leave out --start-from."
+            )
+        reason = "The model to start from was trained on them or on a relative."
+        loaded = loaded.without(np.where(known, reason, None), "in-training")
+    return loaded.without(classifier.screen(loaded.cohort), "unlike-training")
+
+
 def _results(
-    study: Study, loaded: LoadedStudy, done: Validation, model: IDGCNClassifier, label: str
+    study: Study, loaded: LoadedStudy, training: Training, done: Validation, label: str
 ) -> Results:
-    settings, everyone, labelled = study.settings, loaded.cohort, done.cohort
-    classes, atlas = model.origin_.classes, everyone.atlas
-    with_label = np.flatnonzero(~np.isnan(everyone.labels))
+    everyone, model, evaluation = loaded.cohort, training.model, study.settings.evaluation
+    labelled = ~np.isnan(everyone.labels)
     # The final model has seen a labelled person, so it must not predict their other visits.
-    without = np.flatnonzero(~np.isin(everyone.persons, labelled.persons))
-    unpredicted = everyone.samples.drop(index=[*with_label, *without]).assign(
+    new = ~np.isin(everyone.persons, done.cohort.persons)
+    unpredicted = everyone.samples[~labelled & ~new].assign(
         stage="in-training", reason="Not predicted: another visit was trained on.", included=True
     )
+    final = apply_model(model, everyone[new]) if new.any() else Outcome(threshold=model.threshold_)
+
     held_out = done.predictions()
-    rows = {method: [own.assign(row=with_label[own["row"]])] for method, own in held_out.items()}
-    explanations = []
-    cv, seed = settings.evaluation.cv, settings.running.random_seed
-    scope, assessment = assess(labelled.samples, held_out, cv=cv, covariates=(), seed=seed)
-    if held_out:
-        strongest = done.by_sample("edges"), done.by_sample("contributions")
-        explanations.append(explanation_table(atlas, labelled.samples, *strongest))
-    outcome = {"probability": np.empty(0), "predicted": np.empty(0, dtype=bool)}
-    if len(without):
-        new = everyone[without]
-        outcome = publishing.predict_and_explain(model, new)
-        explanations.append(
-            explanation_table(atlas, new.samples, outcome["edges"], outcome["contributions"])
-        )
-    rows.setdefault(MAIN, []).append(prediction_rows(without, outcome))
-    explained = pd.concat(explanations, ignore_index=True) if explanations else None
-    features = tangent_vectors(
-        labelled, observed_mean(labelled.correlation, person_weights(labelled.persons))
+    if held_out and (reference := packaged_reference(study, done.cohort, model.device)) is not None:
+        held_out[PACKAGED] = done.on_the_folds(reference)
+    covariates = model.origin_.covariates
+    scope, assessment = assess(
+        done.cohort.samples, held_out, cv=evaluation.cv, covariates=covariates, seed=done.seed
     )
-    features[np.isnan(labelled.correlation)] = np.nan
-    findings = find_differences(features, labelled.samples, atlas, seed=seed, device=model.device)
+    rows = {
+        name: own.assign(row=np.flatnonzero(labelled)[own["row"]]) for name, own in held_out.items()
+    }
+    for name, own in with_neutral(prediction_rows(np.flatnonzero(new), final)).items():
+        rows[name] = pd.concat([rows.get(name), own])
+    explained = [*done.explained(), *[(everyone.samples[new], final)] * int(new.any())]
+    maps, untested = _maps(training, done, explained)
     return Results(
         label=label,
-        **publishing.about(study, loaded),
-        synthetic=everyone.synthetic,
         applied=False,
-        classes=classes,
-        model=model.describe(),
+        **publishing.about(study, loaded, model),
         evaluation=EvaluationSummary(
-            cv=settings.evaluation.cv,
+            cv=evaluation.cv,
             folds=len(done.first_repeat),
             repeats=len({task.split.repeat for task in done.select("fold")}),
-            folds_file=settings.evaluation.folds_file is not None,
-            families=bool(settings.phenotypes.family_column),
-            permutations=settings.evaluation.permutations,
+            folds_file=evaluation.folds_file is not None,
+            families=publishing.has_relatives(study.phenotypes.table),
+            permutations=evaluation.permutations,
             scope=scope,
         ),
-        caveats=(*loaded.caveats, *done.caveats(), *findings.caveats),
+        caveats=tuple(dict.fromkeys([*loaded.caveats, *done.caveats(), *untested])),
         samples=everyone.samples,
         exclusions=loaded.with_exclusions(unpredicted.to_dict("records")).exclusions,
         predictions={
-            method: prediction_table(everyone.samples, pd.concat(own), classes)
-            for method, own in rows.items()
+            name: prediction_table(everyone.samples, own, model.origin_.classes)
+            for name, own in rows.items()
         },
         permutations=done.permutations(scope),
-        maps=(atlas_maps(done, findings, explained),),
+        maps=maps,
         **assessment,
     )
+
+
+def _maps(
+    training: Training, done: Validation, explained: list[tuple[pd.DataFrame, Outcome]]
+) -> tuple[tuple[AtlasMaps, ...], list[str]]:
+    """Each atlas's maps, and sentences on what could not be tested."""
+    covariates, device = training.model.origin_.covariates, training.classifier.device
+    maps, caveats = [], []
+    for number, own in enumerate(done.cohort.by_atlas()):
+        known = training.features(number), own.samples, own.atlas, covariates
+        findings = find_differences(*known, seed=done.seed, device=device)
+        individuals = individual_maps(own.atlas, number, explained, covariates=bool(covariates))
+        maps.append(GroupMaps(done, number, findings, device).added_to(individuals))
+        caveats += findings.caveats
+    return tuple(maps), caveats
