@@ -23,7 +23,7 @@ USUAL_NAMES = {
     "site": "site site_id site_name scan_site study_site center centre",
     "family": "family_id family fam_id fam fid family_number family_no family_code rel_family_id "
     "pedigree pedigree_id kinship_id sibship sibship_id household_id twin_pair twin_pair_id "
-    "pair_id",
+    "pair_id family_num family_nr fam_no fam_nr family_identifier twin_family_id",
     "age": "age age_at_scan age_years age_in_years age_yrs age_y scan_age",
     "sex": "sex gender",
     "mean_fd": "mean_fd func_mean_fd fd_mean mean_framewise_displacement mean_fd_mm",
@@ -76,6 +76,8 @@ def read_table(path: Path, settings: PhenotypeSettings) -> Table:
     taken, columns = columns_named(cells, chosen.values()), {}
     for field in wanted:
         names = columns_named(cells, wanted[field])
+        if field == "family" and not names:  # Missing this column would go unnoticed.
+            names = [name for name in cells if columns_named([_plain(name)], wanted[field])]
         if field not in chosen:  # Among usual id columns, the folders decide.
             names = [name for name in names if name not in taken and field != "id"]
         elif chosen[field] in names:
@@ -105,7 +107,7 @@ def add_stand_ins(tables: Sequence[Table], field: str) -> None:
 
 def is_about(name: str, *kinds: str) -> bool:
     """Whether a column's name, apart from what is in brackets, says that it is of these kinds."""
-    parts = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", re.sub(r"[(\[].*", "", name))
+    parts = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", _plain(name))
     telling = set(map(str.lower, parts)).difference(HARMLESS_WORDS.split())
     own = {word for kind in kinds for word in CONFOUND_WORDS[kind].split()}
     return bool(telling) and telling <= own
@@ -114,6 +116,10 @@ def is_about(name: str, *kinds: str) -> bool:
 def further_confounds(columns: Iterable[str]) -> list[str]:
     """Those of a cohort's columns that came from a table and are confounds by their names."""
     return [name for name in columns if name not in USUAL_NAMES and is_about(name, *CONFOUND_WORDS)]
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[(\[].*", "", name)
 
 
 def _interchangeable(field: str, candidates: pd.DataFrame) -> bool:

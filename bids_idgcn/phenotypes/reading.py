@@ -8,6 +8,7 @@ cells (`values`), choose people (`selection`) and assign labels (`labels`).
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -96,17 +97,20 @@ def read_phenotypes(
     """
     conditions = [Condition.parse(text) for text in settings.where]
     said = Statements(visits, everyone, settings)
-    _check_columns(said, need_labels)
+    for field, name in chosen_columns(settings).items():
+        _check_chosen_column(said, field, name)
+    if need_labels:
+        _check_label_column(said)
     table, names = _described(said)
     reason = _unmet(conditions, table, names, strict=need_labels)
     diagnoses = table["diagnosis"][reason == ""].dropna()
     labels, own_classes = _labels(said, diagnoses.tolist(), classes, need_labels)
-    for row, value in diagnoses.items() if labels and not classes else ():
-        if value not in labels:
+    if labels and not classes:  # A saved model predicts those whom it cannot score.
+        for row, value in diagnoses[~diagnoses.isin(labels)].items():
             reason[row] = f'The diagnosis "{value}" is in neither class.'
     table = table.assign(
         label=np.array([labels.get(value) for value in table["diagnosis"]], dtype=float),
-        diagnosis=table["diagnosis"].map({value: str(value) for value in diagnoses[::-1]}),
+        diagnosis=table["diagnosis"].map({value: str(value) for value in diagnoses}),
     )
     kept = table[reason == ""].reset_index(drop=True)
     left_out = table[COLUMNS[:3]].assign(stage="selection", reason=reason)[reason != ""]
@@ -197,38 +201,40 @@ def _check_covariate(name: str, cells: pd.Series) -> None:
         )
 
 
-def _check_columns(said: Statements, need_labels: bool) -> None:
-    chosen = chosen_columns(said.settings)
-    if not said.tables and (need_labels or chosen):
-        places = (
-            f for dataset in dict.fromkeys(v.dataset for v in said.visits) for f in folders(dataset)
-        )
+def _check_label_column(said: Statements) -> None:
+    if not said.tables:
+        datasets = dict.fromkeys(visit.dataset for visit in said.visits)
         raise MissingInputError(
-            f"Found no participants.tsv in {listing(places)}. Put a table with participant_id "
-            "and diagnosis there, or name one with --participants-tsv."
-            + f" {WITHOUT_LABELS}"
-            * need_labels
+            f"Found no participants.tsv in {listing(chain(*map(folders, datasets)))}. Put a table "
+            "with participant_id and diagnosis there, or name one with --participants-tsv. "
+            + WITHOUT_LABELS
         )
-    for field in dict.fromkeys([*chosen, *["label"] * need_labels]):
-        # A dataset that calls its family column otherwise would have relatives on both sides.
-        needy = said.datasets_with("label") - said.datasets_with(field) if field == "family" else ()
-        tables = said.having(field)
-        if field == "id":  # A table that lacks the column goes by the usual names.
-            tables = [table for table in tables if columns_named(table.cells, [chosen[field]])]
-        if lacking := [table for table, own in said.tables if not tables or own & set(needy)]:
-            wanted = f'column "{chosen[field]}"' if field in chosen else "diagnosis column"
+    if not said.having("label"):
+        table = said.tables[0][0]
+        raise DataError(
+            f"{table.path} has no diagnosis column; its columns are {listing(table.cells, 30)}. "
+            f"Choose one with --label-column. {WITHOUT_LABELS}"
+        )
+
+
+def _check_chosen_column(said: Statements, field: str, name: str) -> None:
+    flag = f"--{field}-column"
+    if not said.tables:
+        raise MissingInputError(f"{flag} needs a table. Name one with --participants-tsv.")
+    having = [table for table in said.having(field) if columns_named(table.cells, [name])]
+    # A dataset that calls its family column otherwise would have relatives on both sides.
+    needy = said.datasets_with("label") - said.datasets_with(field) if field == "family" else set()
+    for table, served in said.tables:
+        if not having or served & needy:
             raise DataError(
-                f"{lacking[0].path} has no {wanted}; its columns are "
-                f"{listing(lacking[0].cells.columns, 30)}. Add it, or choose one with "
-                f"--{field}-column." + f" {WITHOUT_LABELS}" * (field not in chosen)
+                f'{table.path} has no column "{name}"; its columns are {listing(table.cells, 30)}. '
+                f"Add it, or choose another with {flag}."
             )
-        if field in ("site", "family") and not any(
-            any(own.cells[own.columns[field]]) for own in tables
-        ):
-            raise DataError(
-                f'{tables[0].path}: column "{chosen[field]}" is blank. Fill it in, or leave out '
-                f"--{field}-column. If it holds formulas, save the workbook from Excel once."
-            )
+    if field != "label" and not any(any(table.cells[table.columns[field]]) for table in having):
+        raise DataError(
+            f'{having[0].path}: column "{name}" is blank. Fill it in, or leave out {flag}. If it '
+            "holds formulas, save the workbook from Excel once."
+        )
 
 
 def _labels(

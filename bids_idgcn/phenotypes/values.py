@@ -95,6 +95,8 @@ def families(said: Statements) -> list[str]:
                 f'{said.where("family")} holds "{first}" and "{name}", which may be one family or '
                 "two. Write them alike, or give them different letters or numbers."
             )
+    if spelled:
+        logger.info("Relatives stay together, by %s.", said.where("family"))
     return groups
 
 

@@ -33,7 +33,7 @@ _OUTPUTS = {
 
 def descriptor() -> dict[str, Any]:
     inputs = [_entry(name, text) | _POSITIONAL_TYPES[name] for name, text in POSITIONALS.items()]
-    groups = []
+    groups: list[dict[str, Any]] = []
     for key, group in GROUPS.items():
         own = [item for declared in group.options() for item in _inputs(*declared)]
         members = [item["id"] for item in own]

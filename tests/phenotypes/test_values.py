@@ -21,7 +21,9 @@ def groups(column):
     return column.factorize()[0].tolist()
 
 
-@pytest.mark.parametrize("name", ["family_id", "Family ID", "FID", "rel_family_id", "twin_pair"])
+@pytest.mark.parametrize(
+    "name", ["family_id", "Family ID (if any)", "FID", "rel_family_id", "twin_pair"]
+)
 def test_relatives_are_found_without_an_option(tmp_path, name):
     found = with_column(tmp_path, name, "A", "A", "", "none", "none", "B")
     assert groups(found.table["family"]) == [0, 0, 1, 2, 3, 4]
