@@ -173,6 +173,8 @@ def _merge(outputs: list[Path], dataset: Path, label: str | None) -> None:
                 _link(file, link)
             elif not filecmp.cmp(file, link, shallow=False):
                 raise DataError(f"{file} and {link.resolve()} differ. Select only one of them.")
+    for file in outputs[0].glob("tpl-*/**/*_dseg.*"):  # A lab's own atlas comes with its series.
+        _link(file, dataset / file.relative_to(outputs[0]))
     _describe(dataset, [description(output) for output in outputs])
 
 
@@ -181,8 +183,11 @@ def _check_extracted_alike(first: Path, other: Path) -> None:
     if list(map(str, ours)) != list(map(str, theirs)):
         changes = [f"{listing(ours)} against {listing(theirs)}"]
     else:
-        changes = [text for a, b in zip(ours, theirs, strict=True) for text in a.differences(b)]
-    if changes:
+        changes = [
+            a.recipe.changes(b.recipe) if a.atlas_digest == b.atlas_digest else "the atlases differ"
+            for a, b in zip(ours, theirs, strict=True)
+        ]
+    if changes := list(dict.fromkeys(filter(None, changes))):
         raise DataError(
             f"{first} and {other} were not extracted alike: {'; '.join(changes)}. Select the "
             "outputs of tasks that had the same options."

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -24,7 +25,7 @@ def workspace(study, tmp_path_factory):
 
 @pytest.fixture
 def task(workspace, request, monkeypatch):
-    folder = workspace / request.node.name
+    folder = workspace / re.sub(r"\W", "_", request.node.name)
     folder.mkdir()
     monkeypatch.chdir(folder)
     for name in ("BIDS_IDGCN_IMAGE", "SERVICE"):
@@ -86,6 +87,22 @@ def test_one_of_several_extractions_is_chosen_by_its_label(task):
     assert brainlife_cli.main([]) == 0
     (record,) = Path("output").rglob("*_quality.json")
     assert json.loads(record.read_text())["Processing"]["low_pass"] == 0.1
+
+
+@pytest.mark.parametrize(
+    ("atlas", "names"), [("HO110 CC200", "HO110 CC200"), ("my lab.nii.gz", "")]
+)
+def test_a_later_task_takes_the_atlases_of_the_first(task, workspace, atlas, names):
+    shutil.copy(next(workspace.glob("out/tpl-*2009*/anat/*.nii.gz")), "my lab.nii.gz")
+    task("participant", atlas=atlas)
+    assert brainlife_cli.main([]) == 0
+    first = sorted(path.name for path in Path("output").rename("first").rglob("*_relmat.tsv"))
+    config = {"analysis_level": "participant", "connectivity": "first", "atlas": names}
+    Path("config.json").write_text(json.dumps(config))
+    assert brainlife_cli.main([]) == 0
+    second = sorted(path.name for path in Path("output").rglob("*_relmat.tsv"))
+    assert len(first) == len(second) == (4 if names else 2)
+    assert [name.split("_")[2] for name in first] == [name.split("_")[2] for name in second]
 
 
 def test_failed_task_does_not_keep_an_earlier_success(task, capsys):
