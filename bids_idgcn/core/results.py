@@ -231,23 +231,3 @@ class Results:
     groups: pd.DataFrame | None = None
     confounding: Confounding | None = None
     maps: tuple[AtlasMaps, ...]
-
-    @property
-    def atlas(self) -> Atlas:
-        return self.maps[0].atlas
-
-    @property
-    def edges(self) -> pd.DataFrame | None:
-        return self.maps[0].edges
-
-    @property
-    def lesions(self) -> pd.DataFrame | None:
-        return self.maps[0].lesions
-
-    @property
-    def stability(self) -> pd.DataFrame | None:
-        return self.maps[0].stability
-
-    @property
-    def explanations(self) -> pd.DataFrame | None:
-        return self.maps[0].explanations
