@@ -9,14 +9,12 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.measure import print_table
-from bids_idgcn import load_cohort
-from bids_idgcn.connectivity.edges import observed_mean
+from bids_idgcn import IDGCNClassifier, load_cohort
 from bids_idgcn.core.records import Array, Atlas
 from bids_idgcn.core.results import FINDING_Q, NETWORK_P
 from bids_idgcn.evaluation.permutations import shuffles
 from bids_idgcn.explain.findings import Findings, find_differences
 from bids_idgcn.models.cohort import Cohort
-from bids_idgcn.models.training_set import tangent_vectors
 
 SHUFFLES, SMALL = 20, 40
 Study = tuple[Array, pd.DataFrame]
@@ -53,8 +51,8 @@ def false_alarms(studies: Iterator[Study], atlas: Atlas) -> list[int]:
 
 
 def report(cohort: Cohort) -> None:
-    mean = observed_mean(cohort.correlation, np.ones(len(cohort)))
-    features = np.where(np.isnan(cohort.correlation), np.nan, tangent_vectors(cohort, mean))
+    tangent = IDGCNClassifier(device="cpu").tensors(cohort)[0].tangent().numpy()
+    features = np.where(np.isnan(cohort.correlation), np.nan, tangent)
     samples, atlas = cohort.samples, cohort.atlas
     found = find_differences(features, samples, atlas)
     assert found.stability is not None

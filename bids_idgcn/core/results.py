@@ -140,8 +140,8 @@ class AtlasMaps:
     terms : DataFrame
         ``participant_id``, ``session_id``, ``term``, ``contribution``. A term is a pair of networks
         ("Visual – Default"; "all edges" for an atlas without networks), ``SITE_TERM``,
-        ``BASELINE_TERM`` or whatever else the model adds. A sample's terms, over all atlases, add
-        up to its log-odds.
+        ``BASELINE_TERM`` or whatever else the model adds. In each atlas's table, a sample's terms
+        add up to its log-odds; the other atlases are one of them.
     """
 
     atlas: Atlas

@@ -9,13 +9,14 @@ from sklearn.linear_model import LogisticRegression
 
 from bids_idgcn.core.records import Array
 from bids_idgcn.core.results import CONFOUND_NAMES
+from bids_idgcn.phenotypes.columns import further_confounds
 
 _MOST_CODES = 10
 
 
 def known_confounds(samples: pd.DataFrame, covariates: Sequence[str] = ()) -> list[str]:
     """The confounds and covariates for which somebody has a value."""
-    names = dict.fromkeys([*CONFOUND_NAMES, *covariates])
+    names = dict.fromkeys([*CONFOUND_NAMES, *further_confounds(samples), *covariates])
     return [name for name in names if name in samples and samples[name].notna().any()]
 
 
