@@ -18,7 +18,7 @@ from bids import BIDSLayout
 from bids_idgcn.cli.main import main
 from bids_idgcn.core.errors import DataError, OutputError, UsageError
 from bids_idgcn.core.records import Processing
-from bids_idgcn.models.compatibility import processing_doubts
+from bids_idgcn.models.compatibility import processing_caveats
 from tests.studies import LABELS, Study, confounds_table, save, snapshot
 
 
@@ -157,7 +157,8 @@ def test_a_models_censoring_is_repeated_where_displacement_is_known(study):
     assert applied.usable_seconds == trained.usable_seconds == 238
     study.root, study.out = study.out, study.home / "from series"
     (applied,) = study.extract(level="group", like=trained.processing)
-    assert processing_doubts(trained.processing, applied.processing) == [
+    states = [trained.processing]
+    assert processing_caveats(states, applied.processing, states) == [
         "The model's series had fd-thresh 0.3 mm, and these have none."
     ]
 
@@ -275,7 +276,10 @@ def test_eight_jobs_write_to_one_folder(study):
     messages = [job.communicate()[1] for job in jobs]
     assert [job.returncode for job in jobs] == [0] * 8, messages
     study.extract()
-    assert snapshot(study.out) == expected
+    found = snapshot(study.out)
+    index = found.pop("index.html").decode()
+    assert found == expected
+    assert all(f"sub-{number}" in index for number in range(3))
 
 
 def test_shards_split_the_participants(study):
