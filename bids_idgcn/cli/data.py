@@ -1,6 +1,7 @@
 """The ``bids-idgcn-data`` command. Heavy imports come after the arguments are read."""
 
 import argparse
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -58,8 +59,8 @@ def _option(
 
 
 def _demo_options(add: Callable[..., None]) -> None:
-    add("--participants", "N", "Number of participants.", type=_from(1), default=DEMO_PARTICIPANTS)
-    add("--random-seed", "N", "Seed.", type=_from(0), default=0)
+    add("--participants", "N", "How many.", type=_within(int, 1), default=DEMO_PARTICIPANTS)
+    add("--random-seed", "N", "Seed.", type=_within(int, 0), default=0)
 
 
 def _abide_options(add: Callable[..., None]) -> None:
@@ -76,7 +77,7 @@ def _abide_options(add: Callable[..., None]) -> None:
         text += f". Default: {next(iter(choices))}, or with --from what the folder holds."
         add(flag, None, text, type=str.lower, choices=tuple(choices), **details)
     add("--base-url", "URL", "Download from a mirror of the bucket.", default=release.BASE_URL)
-    add("--connections", "N", "Files to download at once.", type=_from(1), default=8)
+    add("--connections", "N", "Files to download at once.", type=_within(int, 1), default=8)
 
 
 def _series_options(add: Callable[..., None]) -> None:
@@ -88,7 +89,13 @@ def _series_options(add: Callable[..., None]) -> None:
     add("--pattern", "PATTERN", text, required=True)
     text = "The series' atlas: HO110, CC200, a label image, or a table of regions."
     add("--atlas", "ATLAS", text, required=True)
-    add("--repetition-time", "SECONDS", "Of all the series.", type=_within(0.05, 10), required=True)
+    add(
+        "--repetition-time",
+        "SECONDS",
+        "Of all the series.",
+        type=_within(float, 0.05, 10),
+        required=True,
+    )
     add("--participants-tsv", "FILE", "A table with ids and diagnoses.", dest="table", type=_path)
     add("--id-column", "NAME", "Its column of ids, if that has no usual name.")
     add(
@@ -103,27 +110,18 @@ def _series_options(add: Callable[..., None]) -> None:
         add(f"--{name}-regression", None, text, type=str.lower, choices=("yes", "no"))
     for name in ("high", "low"):
         text = f"The cut-off of a {name}-pass filter that the series have already had."
-        add(f"--{name}-pass", "HZ", text, type=_within(0.0001, 10))
+        add(f"--{name}-pass", "HZ", text, type=_within(float, 0.0001, 10))
 
 
 def _path(text: str) -> Path:
     return Path(text).expanduser()
 
 
-def _from(least: int) -> Callable[[str], int]:
-    def number(text: str) -> int:
-        if not text.isdecimal() or int(text) < least:
-            raise argparse.ArgumentTypeError(f"expected a whole number from {least}, not {text!r}")
-        return int(text)
-
-    return number
-
-
-def _within(least: float, most: float) -> Callable[[str], float]:
+def _within(kind: type, least: float, most: float = math.inf) -> Callable[[str], float]:
     def number(text: str) -> float:
-        if not least <= float(text) <= most:
+        if not least <= kind(text) <= most:
             raise argparse.ArgumentTypeError(f"expected {least:g} to {most:g}, not {text}")
-        return float(text)
+        return kind(text)
 
     return number
 

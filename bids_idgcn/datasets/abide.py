@@ -3,7 +3,7 @@
 import logging
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from rich.progress import track
 
-from bids_idgcn.core.atomic import atomic, write_json, write_text
+from bids_idgcn.core.atomic import atomic, write_json
 from bids_idgcn.core.errors import DataError, MissingInputError, listing
 from bids_idgcn.core.records import Atlas, Processing
 from bids_idgcn.core.terminal import console
@@ -20,7 +20,7 @@ from bids_idgcn.datasets.abide_download import download_files, download_table
 from bids_idgcn.datasets.abide_folder import Files, find_files, find_table
 from bids_idgcn.datasets.abide_release import ATLASES, DEFAULT, IMAGES, PIPELINES, TERMS, Variant
 from bids_idgcn.datasets.abide_table import COLUMNS, read_people, select_sites
-from bids_idgcn.datasets.destination import begin_participants, claim_destination
+from bids_idgcn.datasets.destination import claim_destination
 from bids_idgcn.datasets.series_files import describe_run, series_file, write_series
 from bids_idgcn.extraction.atlas import ABIDE_ARTEFACT, PACKAGED_SPACES, packaged_atlas
 from bids_idgcn.extraction.loose import Sheet, read_sheet
@@ -28,6 +28,12 @@ from bids_idgcn.extraction.loose import Sheet, read_sheet
 logger = logging.getLogger(__name__)
 
 NAME = "ABIDE I Preprocessed ({})"
+DESCRIPTION = {
+    "License": "CC-BY-NC-SA-3.0",
+    "Authors": ["Autism Brain Imaging Data Exchange", "Preprocessed Connectomes Project"],
+    "HowToAcknowledge": TERMS,
+    "SourceDatasets": [{"URL": "http://preprocessed-connectomes-project.org/abide/"}],
+}
 
 
 def import_abide(path: Path, folder: Path, wanted: Variant, sites: Sequence[str] = ()) -> None:
@@ -42,61 +48,31 @@ def import_abide(path: Path, folder: Path, wanted: Variant, sites: Sequence[str]
             "or move those files away."
         )
     people = select_sites(people, sites, anyone) if sites else people.loc[sorted(anyone)]
-    people = _with_files(people, files, str(folder))
-    _claim(path, variant)
-    begin_participants(path, people["participant_id"])
-    _write(path, variant, people, files)
+    present = people.index.isin(set.intersection(*map(set, files.values())))
+    if not present.any():
+        raise MissingInputError(f"{folder} has no file of those asked for. Check --sites.")
+    if missing := people.loc[~present, "file_id"].tolist():
+        logger.warning("These lack a file in %s and are left out: %s", folder, ", ".join(missing))
+    _claim(path, variant, people.loc[present, "participant_id"])
+    (path / "participants.tsv").unlink(missing_ok=True)  # It marks a finished dataset.
+    _write(path, variant, people[present], files)
 
 
 def download_abide(
     path: Path, base_url: str, wanted: Variant, sites: Sequence[str] = (), connections: int = 8
 ) -> None:
     """Download ``sites``, or else the paper's cohort, into ``path/sourcedata`` and import it."""
-    variant = wanted.otherwise(DEFAULT)
-    _claim(path, variant)
-    cache = path / "sourcedata"
-    people = select_sites(read_people(download_table(base_url, cache)), sites or ["paper"])
-    begin_participants(path, people["participant_id"])
-    file_ids = people["file_id"].to_dict()
-    files = {
-        name: download_files(
-            base_url, cache, variant._replace(derivatives=(name,)), file_ids, connections
-        )
-        for name in variant.derivatives
-    }
-    _write(path, variant, _with_files(people, files, base_url), files)
+    variant, sites, cache = wanted.otherwise(DEFAULT), sites or ["paper"], path / "sourcedata"
+    _claim(path, variant, ())
+    people = select_sites(read_people(download_table(base_url, cache)), sites)
+    _claim(path, variant, people["participant_id"])
+    download_files(base_url, cache, variant, people["file_id"], connections)
+    import_abide(path, cache, variant, sites)
 
 
-def _with_files(people: pd.DataFrame, files: Files, origin: str) -> pd.DataFrame:
-    present = people.index.isin(set.intersection(*map(set, files.values())))
-    if not present.any():
-        raise MissingInputError(
-            f"{origin} has no file for any of the {len(people)} participants asked for. "
-            "Check --sites, --pipeline and --strategy."
-        )
-    if missing := people.loc[~present, "file_id"].tolist():
-        logger.warning(
-            "%d of %d participants lack a file in %s and are left out: %s",
-            *(len(missing), len(people), origin, ", ".join(missing)),
-        )
-    return people[present]
-
-
-def _claim(path: Path, variant: Variant) -> None:
-    name = NAME.format(variant)
-    claim_destination(
-        path,
-        name,
-        {
-            "License": "CC-BY-NC-SA-3.0",
-            "Authors": ["Autism Brain Imaging Data Exchange", "Preprocessed Connectomes Project"],
-            "HowToAcknowledge": TERMS,
-            "SourceDatasets": [{"URL": "http://preprocessed-connectomes-project.org/abide/"}],
-        },
-        [NAME.format(variant._replace(derivatives=(one,))) for one in variant.derivatives],
-    )
-    write_text(path / "README", f"{name}, converted to BIDS by bids-idgcn-data.\n\n{TERMS}\n")
-    write_text(path / ".bidsignore", "*_timeseries.tsv\n*_timeseries.json\n")
+def _claim(path: Path, variant: Variant, people: Iterable[str]) -> None:
+    parts = [NAME.format(variant._replace(derivatives=(one,))) for one in variant.derivatives]
+    claim_destination(path, {"Name": NAME.format(variant)} | DESCRIPTION, TERMS, set(people), parts)
 
 
 def _write(path: Path, variant: Variant, people: pd.DataFrame, files: Files) -> None:

@@ -1,7 +1,7 @@
 """Downloads from the ABIDE Preprocessed bucket. A file that is complete is never fetched again."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -27,22 +27,23 @@ def download_table(base_url: str, folder: Path) -> Path:
 
 
 def download_files(
-    base_url: str, folder: Path, variant: Variant, file_ids: Mapping[int, str], connections: int
-) -> dict[int, Path]:
-    """Fetch each participant's file of one derivative, except those that the server lacks."""
-    (derivative,) = variant.derivatives
-    ending = f"_{derivative}{EXTENSIONS[derivative]}"
-
-    def fetch(file_id: str) -> Path | None:
-        return _fetch(base_url, f"Outputs/{variant}/{file_id}{ending}", folder)
-
+    base_url: str, folder: Path, variant: Variant, file_ids: Collection[str], connections: int
+) -> None:
+    """Fetch each participant's files, except those that the server lacks."""
+    place = f"Outputs/{variant.pipeline}/{variant.strategy}"
+    names = [
+        f"{place}/{derivative}/{file_id}_{derivative}{EXTENSIONS[derivative]}"
+        for derivative in variant.derivatives
+        for file_id in file_ids
+    ]
     pool = ThreadPoolExecutor(connections)
     try:
-        results = pool.map(fetch, file_ids.values())
-        paths = list(track(results, "Downloading", total=len(file_ids), console=console))
+        results = pool.map(lambda name: _fetch(base_url, name, folder), names)
+        paths = list(track(results, "Downloading", total=len(names), console=console))
     finally:
         pool.shutdown(cancel_futures=True)
-    return {number: path for number, path in zip(file_ids, paths, strict=True) if path}
+    if not any(paths):
+        raise MissingInputError(f"{base_url} has no file in {place}. Check --base-url.")
 
 
 def _fetch(base_url: str, name: str, folder: Path) -> Path | None:

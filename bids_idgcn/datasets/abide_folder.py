@@ -5,19 +5,16 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Collection
+from itertools import chain
 from pathlib import Path
 
 from bids_idgcn.core.errors import DataError, MissingInputError, NoMatchError, UsageError, listing
-from bids_idgcn.datasets.abide_release import (
-    EXTENSIONS,
-    PHENOTYPES,
-    PIPELINES,
-    STRATEGIES,
-    Variant,
-)
+from bids_idgcn.datasets.abide_release import EXTENSIONS, PHENOTYPES, PIPELINES, STRATEGIES, Variant
 
 # The table lies this far above the files in the bucket's layout: Outputs/cpac/strategy/rois_ho.
 TABLE_DEPTH = 4
+
+FILE_NAME = re.compile(rf"(?:\w+_)?(\d{{7}})_({'|'.join(EXTENSIONS)})(\..+)", re.IGNORECASE)
 
 Files = dict[str, dict[int, Path]]  # by derivative and participant number
 
@@ -47,13 +44,11 @@ def find_files(folder: Path, wanted: Variant) -> tuple[Variant, Files]:
 
 def find_table(folder: Path, data_file: Path) -> Path:
     """The phenotype table nearest to ``data_file``, inside ``folder`` or just above it."""
-    places = [*data_file.parents[: TABLE_DEPTH + 1], folder]
-    for place in places:
-        for path in [place / PHENOTYPES, *sorted(place.glob("Phenotypic_V1_0b_preprocessed*"))]:
-            if path.is_file():
-                return path
-    if elsewhere := sorted(folder.rglob(PHENOTYPES)):
-        return elsewhere[0]
+    near = [*data_file.parents[: TABLE_DEPTH + 1], folder]
+    names = PHENOTYPES, "Phenotypic_V1_0b_preprocessed*"
+    nearby = (path for place in near for name in names for path in sorted(place.glob(name)))
+    if table := next(chain(nearby, folder.rglob(PHENOTYPES)), None):
+        return table
     raise MissingInputError(
         f"{folder} has no {PHENOTYPES}, which holds the diagnoses. Put ABIDE's table there."
     )
@@ -61,18 +56,13 @@ def find_table(folder: Path, data_file: Path) -> Path:
 
 def _scan(folder: Path) -> dict[Variant, list[tuple[int, Path]]]:
     found = defaultdict(list)
-    patterns = {
-        derivative: re.compile(rf"(?:\w+_)?(\d{{7}})_{derivative}{re.escape(extension)}", re.I)
-        for derivative, extension in EXTENSIONS.items()
-    }
     for parent, _, names in os.walk(folder.resolve(), followlinks=True):
         place = Path(parent)
         pipeline, strategy = _named_in(place, PIPELINES), _named_in(place, STRATEGIES)
-        for name in names:
-            for derivative, pattern in patterns.items():
-                if match := pattern.fullmatch(name):
-                    variant = Variant(pipeline, strategy, (derivative,))
-                    found[variant].append((int(match[1]), place / name))
+        for match in filter(None, map(FILE_NAME.fullmatch, names)):
+            if match[3].lower() == EXTENSIONS[derivative := match[2].lower()].lower():
+                variant = Variant(pipeline, strategy, (derivative,))
+                found[variant].append((int(match[1]), place / match[0]))
     return found
 
 
@@ -99,18 +89,13 @@ def _choose(folder: Path, found: Collection[Variant], wanted: Variant) -> Varian
         if all(variant._replace(derivatives=(name,)) in found for name in derivatives)
     ]
     if not fitting:
-        values = *wanted[:2], " ".join(wanted.derivatives)
-        options = zip(("--pipeline", "--strategy", "--derivative"), values, strict=True)
-        asked = " ".join(f"{option} {value}" for option, value in options if value)
         raise NoMatchError(
-            f"{folder} has nothing for {asked}. It holds {listing(sorted(map(str, found)))}."
+            f"{folder} has nothing for that --pipeline, --strategy and --derivative. "
+            f"It holds {listing(sorted(map(str, found)))}."
         )
     if len(fitting) > 1:
-        differing = [
-            f"--{field}"
-            for field in Variant._fields
-            if len({getattr(variant, field) for variant in fitting}) > 1
-        ]
+        fields = zip(Variant._fields, zip(*fitting, strict=True), strict=True)
+        differing = [f"--{field}" for field, values in fields if len(set(values)) > 1]
         raise UsageError(
             f"{folder} holds several sets of files: {listing(sorted(map(str, fitting)), 16)}. "
             f"Choose one with {' and '.join(differing)}."

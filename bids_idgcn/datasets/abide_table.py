@@ -13,17 +13,13 @@ from bids_idgcn.phenotypes.spreadsheets import column_key, columns_named, read_s
 SOURCE_COLUMNS = ("SUB_ID", "SITE_ID", "FILE_ID", "DX_GROUP", "AGE_AT_SCAN", "SEX", "func_mean_fd")
 # In seconds, by the start of the file name: the files themselves do not say.
 REPETITION_TIMES = {
-    "Pitt": 1.5,
-    "Olin": 1.5,
-    "CMU_b": 1.5,
-    "Leuven": 1.667,
-    "SBL": 2.2,
-    "KKI": 2.5,
-    "OHSU": 2.5,
-    "UCLA": 3.0,
-    "MaxMun": 3.0,
+    1.5: ("pitt", "olin", "cmub"),
+    1.667: ("leuven",),
+    2.2: ("sbl",),
+    2.5: ("kki", "ohsu"),
+    3.0: ("ucla", "maxmun"),
+    2.0: ("",),  # everywhere else
 }
-USUAL_REPETITION_TIME = 2.0
 UNMEASURED = (50155, 50165)  # preprocessed, although the table has no figures of their scans
 COLUMNS: dict[str, str | dict[str, object]] = {
     "participant_id": "ABIDE's SUB_ID, in seven digits.",
@@ -87,7 +83,7 @@ def select_sites(
 
 
 def _read_source(path: Path) -> pd.DataFrame:
-    table = read_spreadsheet(path, SOURCE_COLUMNS)
+    table = read_spreadsheet(path, *([name] for name in SOURCE_COLUMNS))
     found = {name: columns_named(table, [name]) for name in SOURCE_COLUMNS}
     if missing := [name for name, columns in found.items() if not columns]:
         raise DataError(f"{path} lacks the columns {listing(missing)}. Use ABIDE's {PHENOTYPES}.")
@@ -109,7 +105,5 @@ def _measure(cells: pd.Series) -> pd.Series:
 
 
 def _repetition_time(prefix: str) -> float:
-    for start, seconds in REPETITION_TIMES.items():
-        if column_key(prefix).startswith(column_key(start)):
-            return seconds
-    return USUAL_REPETITION_TIME
+    key = column_key(prefix)
+    return next(seconds for seconds, starts in REPETITION_TIMES.items() if key.startswith(starts))

@@ -56,6 +56,7 @@ class Brain:
     mask: Array
     region: Array  # position in the atlas, or -1
     intensity: Array
+    slopes: Array  # (3, voxels): how a shift of the head changes the intensity
     white_matter: Array
     csf: Array
     network: Array  # (regions, regions): mixes independent signals into correlated ones
@@ -79,6 +80,8 @@ def make_brain() -> Brain:
         np.asarray(template.dataobj), to_template, output_shape=labels.shape, order=0
     )
     mask = (t1 > 0.1) | (labels > 0)
+    # T2* contrast: fluid is bright, and white matter dark.
+    intensity = (BASELINE * (1.4 - 0.6 * t1) * mask).astype(float)
     t1, labels = t1[mask], labels[mask]
     mirrored = np.column_stack([np.abs(atlas.centroids[:, 0]), atlas.centroids[:, 1:]])
     network = np.exp(-((cdist(mirrored, mirrored) / NETWORK_REACH_MM) ** 2))
@@ -87,7 +90,8 @@ def make_brain() -> Brain:
         affine=image.affine,
         mask=mask,
         region=np.where(labels > 0, np.searchsorted(atlas.labels, labels), -1),
-        intensity=BASELINE * (1.4 - 0.6 * t1),  # T2* contrast: fluid is bright, white matter dark
+        intensity=intensity[mask],
+        slopes=np.stack(np.gradient(intensity))[:, mask] / BASELINE,
         white_matter=(labels == 0) & (t1 > 0.8),
         csf=(labels == 0) & (t1 < 0.5),
         network=network / np.linalg.norm(network, axis=0),
@@ -101,14 +105,13 @@ def simulate_scan(brain: Brain, site: Site, autistic: bool, rng: np.random.Gener
     physiology = _slow_noise(site, 2, rng)
     drift = np.cos(np.linspace(0, np.pi, site.volumes))[:, None] * rng.normal(0, 1.5)
     shifts = in_millimetres(motion) - in_millimetres(motion).mean(axis=0)
-    edges = np.stack([slope[brain.mask] for slope in np.gradient(_volume(brain))]) / BASELINE
     sources = np.column_stack([physiology, drift, shifts[:, :3], displacement(motion)])
     weights = np.vstack(
         [
             np.where(brain.white_matter, 1.0, np.where(grey, 0.7, 0.2)),
             np.where(brain.csf, 2.0, np.where(grey, 0.5, 0.1)),
             np.ones(len(grey)),
-            8 * edges,
+            8 * brain.slopes,
             np.full(len(grey), -2.0),
         ]
     )
@@ -128,12 +131,6 @@ def in_millimetres(motion: Array) -> Array:
 def displacement(motion: Array) -> Array:
     """Framewise displacement, with 0 for the first volume."""
     return np.abs(np.diff(in_millimetres(motion), axis=0, prepend=0)).sum(axis=1)
-
-
-def _volume(brain: Brain) -> Array:
-    volume = np.zeros(brain.mask.shape)
-    volume[brain.mask] = brain.intensity
-    return volume
 
 
 def _slow_noise(site: Site, count: int, rng: np.random.Generator) -> Array:

@@ -10,12 +10,11 @@ import pandas as pd
 from rich.progress import track
 
 from bids_idgcn.bids.names import read_json
-from bids_idgcn.core.atomic import write_text
 from bids_idgcn.core.errors import DataError, OutputError, listing
 from bids_idgcn.core.ids import match_ids
 from bids_idgcn.core.terminal import console
 from bids_idgcn.core.tsv import write_table
-from bids_idgcn.datasets.destination import check_participants, claim_destination
+from bids_idgcn.datasets.destination import claim_destination
 from bids_idgcn.datasets.patterns import LooseRun
 from bids_idgcn.datasets.series_files import series_file, write_series
 from bids_idgcn.extraction.atlas import AtlasSource
@@ -51,14 +50,14 @@ def import_series(
     first = read_sheet(runs[0].path, regions, variable)
     way = oriented(first, regions, regions_in)
     region_columns(way, regions)
-    claim_destination(path, f"Series imported from {folder.resolve().name}", {})
-    check_participants(path, {run.participant for run in runs})
+    description = {"Name": f"Series imported from {folder.resolve().name}"}
+    notice = "The values are those of the original files, with a column for each region."
+    claim_destination(path, description, notice, {run.participant for run in runs})
     if stale := set(path.glob(f"sub-*/**/{series_file(Path('*'), regions)}")) - set(targets):
         raise OutputError(
             f"{path} already holds runs that are not among these ({listing(sorted(stale), 2)}). "
             "Name a new or empty folder."
         )
-    write_text(path / ".bidsignore", "*_timeseries.tsv\n*_timeseries.json\n")
     if not atlas.packaged:
         write_atlas(path, atlas)
     for target, run in track(targets.items(), "Converting", console=console):

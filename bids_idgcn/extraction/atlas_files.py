@@ -1,12 +1,11 @@
 """An atlas's copy in a folder of results, a dataset or a model, which `load_atlas` reads back."""
 
 import gzip
-import json
 from pathlib import Path
 
 import pandas as pd
 
-from bids_idgcn.core.atomic import write_bytes
+from bids_idgcn.core.atomic import update_bytes, update_json
 from bids_idgcn.extraction.atlas import (
     PACKAGED_FOLDER,
     PACKAGED_SPACES,
@@ -37,14 +36,14 @@ def write_atlas(folder: Path, atlas: AtlasSource) -> Path:
     description = folder / f"atlas-{atlas.regions.name}_description.json"
     target = folder / _place(atlas, next(iter(atlas.spaces), None))
     if atlas.path is None:
-        _update(description, (PACKAGED_FOLDER / description.name).read_bytes())
+        update_bytes(description, (PACKAGED_FOLDER / description.name).read_bytes())
         for space in atlas.spaces:
             image = folder / _place(atlas, space)
             _write_table(table_of(image), table_of(atlas.image(space)).read_bytes(), space)
-            _update(image, atlas.image(space).read_bytes())
+            update_bytes(image, atlas.image(space).read_bytes())
     elif atlas.path.resolve() != target.resolve():
         kind = "label image" if atlas.has_image else "region table"
-        _update_json(
+        update_json(
             description,
             {
                 "Name": atlas.regions.name,
@@ -54,7 +53,7 @@ def write_atlas(folder: Path, atlas: AtlasSource) -> Path:
         )
         _write_table(table_of(target) if atlas.has_image else target, _table(atlas), atlas.space)
         if atlas.has_image:
-            _update(target, _image(atlas.path))
+            update_bytes(target, _image(atlas.path))
     return target
 
 
@@ -84,15 +83,6 @@ def _image(path: Path) -> bytes:
 
 
 def _write_table(path: Path, content: bytes, space: str | None) -> None:
-    _update(path, content)
+    update_bytes(path, content)
     reference = {} if space in PACKAGED_SPACES else {"SpatialReference": "orig"}
-    _update_json(path.with_suffix(".json"), _COLUMNS | reference)
-
-
-def _update_json(path: Path, content: object) -> None:
-    _update(path, (json.dumps(content, indent=2, ensure_ascii=False) + "\n").encode())
-
-
-def _update(path: Path, content: bytes) -> None:
-    if not path.is_file() or path.read_bytes() != content:
-        write_bytes(path, content)
+    update_json(path.with_suffix(".json"), _COLUMNS | reference)
