@@ -1,5 +1,6 @@
 """The tables that name an atlas's regions, in the forms in which their makers ship them."""
 
+import logging
 import re
 from collections import Counter
 from pathlib import Path
@@ -19,18 +20,19 @@ from bids_idgcn.phenotypes.spreadsheets import (
     read_text,
 )
 
+logger = logging.getLogger(__name__)
+
 SUFFIXES = (".tsv", ".csv", ".xlsx", ".txt", ".lut", ".xml")
 UNASSIGNED = "Other"  # the network or lobe of a region for which its table gives none
 
 _SYNONYMS = {
-    "name": ("name", "label", "region", "region_name", "roi_name", "label_name"),
-    "index": ("index", "value", "id", "label_id", "roi_label", "roi_number", "label", "roi"),
-    "network": ("network", "network_label", "network_name"),
-    "lobe": ("lobe",),
-    **{
-        axis: (axis, f"{axis}_mni", f"mni_{axis}", ras)
-        for axis, ras in zip("xyz", "RAS", strict=True)
-    },
+    "name": "name label region region_name roi_name label_name difumo_names",
+    "index": "index value id label_id roi_label roi_number label roi number component",
+    "network": "network network_label network_name net_name yeo_networks7",
+    "lobe": "lobe",
+    "x": "x x_mni mni_x R",
+    "y": "y y_mni mni_y A",
+    "z": "z z_mni mni_z S",
 }
 _BACKGROUNDS = {"background", "unknown", "none", "clearlabel", ""}
 _GENERIC_WORDS = {"atlas", "dseg", "info", "label", "labels", "lut", "names", "nii", "order", "roi"}
@@ -64,10 +66,14 @@ def tables_for(image: Path) -> list[Path]:
 def read_regions(path: Path, atlas_name: str, labels: Array | None = None) -> Atlas:
     """The table's regions, or those of them that have an image's ``labels``."""
     table = _read(path)
+    if table.empty:
+        raise DataError(f"{path} lists no regions.")
     if "index" not in table:
         table = _numbered(path, table, labels)
     table = _by_label(path, table)
-    if labels is None:
+    if labels is not None:
+        table = table.drop(columns=list("xyz"), errors="ignore")  # The image has the centroids.
+    else:
         background = (table.index == 0) & table["name"].map(column_key).isin(_BACKGROUNDS)
         labels = table.index[~background].to_numpy(int)
     table = table.reindex(labels, fill_value="").replace(MISSING, "")
@@ -94,11 +100,15 @@ def _read(path: Path) -> pd.DataFrame:
         return _read_xml(path)
     if path.suffix.lower() != ".xlsx" and (listed := _read_list(path)) is not None:
         return listed
-    table = read_spreadsheet(path, *_SYNONYMS.values())
+    table = read_spreadsheet(path, *map(str.split, _SYNONYMS.values()))
     chosen: dict[str, str] = {}
     for key, synonyms in _SYNONYMS.items():
-        if free := [name for name in columns_named(table, synonyms) if name not in chosen.values()]:
+        if free := [
+            name for name in columns_named(table, synonyms.split()) if name not in chosen.values()
+        ]:
             chosen[key] = free[0]
+    if "name" not in chosen and chosen.keys() >= {"index", *"xyz"}:  # spheres, such as Power's
+        chosen["name"] = chosen["index"]
     if "name" not in chosen:
         raise DataError(
             f'{path} needs the columns "index" (the label value) and "name". '
@@ -118,7 +128,11 @@ def _read_list(path: Path) -> pd.DataFrame | None:
         return pd.DataFrame(entries, columns=["index", "name"])
     if not lines or any(re.search(r"[\t,;]|^-?[\d.]+\s", line) for line in lines):
         return None
-    return None if columns_named(lines[:1], _SYNONYMS["name"]) else pd.DataFrame({"name": lines})
+    return (
+        None
+        if columns_named(lines[:1], _SYNONYMS["name"].split())
+        else pd.DataFrame({"name": lines})
+    )
 
 
 def _entry(line: str) -> tuple[str, str] | None:
@@ -151,7 +165,7 @@ def _read_xml(path: Path) -> pd.DataFrame:
 
 def _numbered(path: Path, table: pd.DataFrame, labels: Array | None) -> pd.DataFrame:
     """Count rows from 1, after any for the background, where that cannot mismatch an image."""
-    first = 0 if len(table) and column_key(table["name"].iloc[0]) in _BACKGROUNDS else 1
+    first = 0 if column_key(table["name"].iloc[0]) in _BACKGROUNDS else 1
     numbers = np.arange(len(table)) + first
     if labels is not None and (
         table.shape[1] > 1 or not np.array_equal(numbers[1 - first :], labels)
@@ -184,10 +198,12 @@ def _groups(cells: pd.Series | None) -> tuple[str, ...]:
 
 def _centroids(path: Path, table: pd.DataFrame) -> Array:
     """(regions, 3), and NaN throughout unless every region has all three."""
-    cells = table.reindex(columns=list("xyz"), fill_value="").to_numpy(str)
-    if (cells == "").any():
-        return np.full(cells.shape, np.nan)
-    try:
-        return np.strings.replace(cells, ",", ".").astype(float).round(2)
-    except ValueError as error:
-        raise DataError(f"{path}: x, y and z must be numbers, in mm ({error}).") from error
+    cells = table.reindex(columns=list("xyz"), fill_value="")
+    values = cells.replace({",": ".", "−": "-"}, regex=True).apply(pd.to_numeric, errors="coerce")
+    known = np.isfinite(centroids := values.to_numpy(float).round(2)).all(axis=1)
+    if known.any() and not known.all():
+        logger.warning(
+            "%s: x, y and z are not numbers for the labels %s, so no coordinates are used.",
+            *(path, listing(table.index[~known])),
+        )
+    return centroids if known.all() else np.full(cells.shape, np.nan)

@@ -25,6 +25,7 @@ from bids_idgcn.phenotypes.spreadsheets import read_text
 logger = logging.getLogger(__name__)
 
 _MISSING = ("", "n/a", "na", "nan", "-nan", "#n/a")
+_COMMENT = re.compile(r"\s*(%|#(?!N/A|[A-Z/0]+[!?]))")  # #DIV/0! is a spreadsheet's failed cell.
 _DPARSF_VARIABLE = "ROISignals"
 
 
@@ -173,14 +174,14 @@ def _read_text(path: Path, atlas: Atlas) -> Sheet:
     top, left = grid[0, across:].tolist() * down, grid[down:, 0].tolist() * across
     # AFNI and NumPy write the headings as a comment.
     top = top or next((cells[across:] for cells in remarks if len(cells) == grid.shape[1]), [])
-    cells = grid[down:, across:]
-    return Sheet(path, _parse(path, cells, lines[down:]), cells, top, left)
+    body = grid[down:, across:]
+    return Sheet(path, _parse(path, body, lines[down:]), body, top, left)
 
 
 def _split(path: Path) -> tuple[list[int], list[list[str]], list[list[str]]]:
     """The lines' numbers and cells, and the comments' cells. The last line gives the separator."""
     lines = dict(enumerate(read_text(path).split("\n"), 1))
-    remarks = [line for line in lines.values() if line.lstrip().startswith(("#", "%"))]
+    remarks = [line for line in lines.values() if _COMMENT.match(line)]
     data = {n: line for n, line in lines.items() if line.strip("\t ,;") and line not in remarks}
     if len(data) < 2:
         raise DataError(f"{path} holds no series: it has fewer than two lines of numbers.")
@@ -224,7 +225,8 @@ def _parse(path: Path, cells: Array, lines: list[int]) -> Array:
         for (row, column), cell in np.ndenumerate(cells):
             if (value := _number(cell)) is None:
                 raise DataError(
-                    f"{path}: line {lines[row]} holds {cell[:40]!r}, which is not a number."
+                    f"{path}: line {lines[row]} holds {cell[:40]!r}, which is not a number. "
+                    "Write numbers as in -1234.5, and begin any title or remark with #."
                 ) from None
             cells[row, column] = repr(value)
         return cells.astype(float)

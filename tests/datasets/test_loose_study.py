@@ -140,6 +140,7 @@ def test_several_matrices_are_asked_about(loose, capsys):
         ("txt", lambda path: np.savetxt(path, np.corrcoef(SERIES.T)), "connectivity matrix"),
         ("txt", lambda path: path.write_text("1 2.5\n3 .4\n5 x\n6 .1"), "line 3 holds 'x'"),
         ("txt", lambda path: path.write_text("1 2\n3 4\n5"), "line 3 has 1 cells"),
+        ("csv", lambda path: path.write_text("1.5,2\n#DIV/0!,.4\n5,.3"), "line 2 holds '#DIV/0!'"),
         ("txt", lambda path: path.touch(), "holds no series"),
         ("csv", pd.DataFrame(SERIES, columns=list("ABCDEFGHIJKL")).to_csv, "it has 'A'"),
         ("npy", lambda path: np.save(path, np.ones((3, 4, 5))), "shape (3, 4, 5)"),
@@ -239,6 +240,27 @@ def test_imported_study_needs_no_atlas_option_and_equals_its_arrays(loose, tmp_p
     np.testing.assert_allclose(cohort.correlation, arrays.correlation, atol=1e-6)
     np.testing.assert_allclose(cohort.variability, arrays.variability, atol=1e-6)
     assert cohort.samples["usable_seconds"].equals(arrays.samples["usable_seconds"])
+
+
+def test_maps_of_a_probabilistic_atlas_come_in_as_series_with_its_table(loose, tmp_path):
+    rows = [f"{n},{2 * n},-3,Map {n},{'DMN' if n < 4 else 'Aud'}" for n in range(12)]
+    (atlas := tmp_path / "msdl_rois_labels.csv").write_text(
+        "\n".join(["x,y,z,name,net name", *rows])
+    )
+    loose.save("1.txt")
+    assert loose.run("{participant}.txt", atlas=atlas) == 0
+    regions = load_cohort(loose.out, tmp_path / "out", min_time=0).atlas
+    assert (regions.centroids[3].tolist(), regions.networks[3:5]) == ([3, 6, -3], ("DMN", "Aud"))
+
+
+def test_sites_that_share_ids_are_imported_apart_and_pooled(loose, tmp_path):
+    loose.save("x/1.txt")
+    loose.save("y/1.txt", values=np.random.default_rng(1).normal(size=SERIES.shape))
+    for site in "xy":
+        loose.out = tmp_path / site
+        assert loose.run(f"{site}/{{participant}}.txt") == 0
+    cohort = load_cohort(tmp_path / "x", tmp_path / "out", dataset=[f"y={loose.out}"], min_time=0)
+    assert len(set(cohort.families)) == 2
 
 
 def test_abide_gives_the_same_correlations_by_every_way_in(real_data, loose, tmp_path):

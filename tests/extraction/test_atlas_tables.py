@@ -132,6 +132,15 @@ def test_schaefers_centroid_table_gives_coordinates_and_networks(tmp_path):
     assert regions.networks == ("Vis", "Default")
 
 
+@pytest.mark.parametrize(("x", "found"), [("−1,5", -1.5), ("n/a", None), ("#DIV/0!", None)])
+def test_coordinates_are_used_when_every_region_has_them(tmp_path, caplog, x, found):
+    (path := tmp_path / "power.csv").write_text(f"ROI;X;Y;Z\n1;{x};2;3\n2;4;5;6\n", "utf-8")
+    regions = load_atlas(path).regions
+    assert regions.names == ("1", "2")
+    assert (regions.centroids[0, 0] if regions.has_coordinates else None) == found
+    assert ("for the labels 1, so no coordinates" in caplog.text) == (found is None)
+
+
 def test_a_surface_atlas_goes_by_its_table_which_is_no_use_for_images(tmp_path):
     (tmp_path / "atlas-Gordon_dseg.tsv").write_text("index\tlabel\n" + lines("{}\t{}"))
     atlas = load_atlas(tmp_path / "atlas-Gordon_dseg.dlabel.nii")
