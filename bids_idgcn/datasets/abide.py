@@ -4,6 +4,7 @@ import logging
 import os
 import shutil
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ from bids_idgcn.datasets.abide_table import COLUMNS, read_people, select_sites
 from bids_idgcn.datasets.destination import claim_destination
 from bids_idgcn.datasets.series_files import describe_run, series_file, write_series
 from bids_idgcn.extraction.atlas import ABIDE_ARTEFACT, PACKAGED_SPACES, packaged_atlas
-from bids_idgcn.extraction.loose import Sheet, read_sheet
+from bids_idgcn.extraction.loose import read_sheet
 
 logger = logging.getLogger(__name__)
 
@@ -91,7 +92,7 @@ def _write(path: Path, variant: Variant, people: pd.DataFrame, files: Files) -> 
                 _link_or_copy(source, Path(f"{name}.nii.gz"))
             else:
                 atlas = packaged_atlas(name=ATLASES[derivative])
-                write_series(series_file(stem, atlas), _read_series(source, atlas), atlas, sidecar)
+                _convert(source, series_file(stem, atlas), atlas, sidecar)
     write_table(path / "participants.tsv", people[list(COLUMNS)], COLUMNS)
     cases = int((people["diagnosis"] == "ASD").sum())
     logger.info(
@@ -100,17 +101,17 @@ def _write(path: Path, variant: Variant, people: pd.DataFrame, files: Files) -> 
     )
 
 
-def _read_series(path: Path, atlas: Atlas) -> Sheet:
-    """A file has no column for a region that was wholly out of view."""
+def _convert(source: Path, target: Path, atlas: Atlas, sidecar: dict[str, object]) -> None:
     try:
-        sheet, labels = read_sheet(path, atlas), list(map(str, atlas.labels))
+        sheet, labels = read_sheet(source, atlas), list(map(str, atlas.labels))
         if not sheet.top or not set(sheet.top) <= {*labels, str(ABIDE_ARTEFACT)}:
-            raise DataError(f"{path} does not start with {atlas.name}'s labels (#{labels[0]} ...).")
+            raise DataError(f"{source} does not start with {atlas.name}'s labels (#10 #11 ...).")
+        if absent := sorted(set(labels) - set(sheet.top)):  # They were wholly out of view.
+            cells = np.hstack([sheet.cells, np.full((len(sheet.cells), len(absent)), "0", object)])
+            sheet = replace(sheet, cells=cells, top=[*sheet.top, *absent])
+        write_series(target, sheet, atlas, sidecar)
     except DataError as error:
         raise DataError(f"{error} Delete it and download it again.") from error
-    absent = sorted(set(labels) - set(sheet.top))
-    values, cells = (np.pad(own, [(0, 0), (0, len(absent))]) for own in (sheet.values, sheet.cells))
-    return Sheet(path, values, cells, [*sheet.top, *absent])
 
 
 def _sidecar(variant: Variant, person: Any) -> dict[str, object]:

@@ -68,7 +68,7 @@ def import_series(
     logger.info(
         "Wrote %d run(s) of %d participant(s) to %s. %s has %d volumes, with its regions in %s.",
         *(len(runs), len({run.participant for run in runs}), path, runs[0].path.name),
-        *(len(way.values), "columns" if way is first else "rows"),
+        *(len(way.cells), "columns" if way is first else "rows"),
     )
 
 

@@ -3,10 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-import numpy as np
-
 from bids_idgcn.core.atomic import write_json, write_text
-from bids_idgcn.core.records import MISSING, Atlas, Processing
+from bids_idgcn.core.records import Atlas, Processing
 from bids_idgcn.extraction.loose import Sheet, region_columns
 
 
@@ -15,11 +13,7 @@ def series_file(stem: Path, atlas: Atlas) -> Path:
 
 
 def write_series(path: Path, sheet: Sheet, atlas: Atlas, sidecar: Mapping[str, object]) -> None:
-    """Write a column for each region, with n/a for one that is all zeros: it was out of view."""
-    columns = region_columns(sheet, atlas)
-    values, cells = sheet.values[:, columns], sheet.cells[:, columns].astype(object)
-    cells[np.isnan(values) | ~values.any(axis=0)] = MISSING
-    rows = "\n".join(map("\t".join, cells.tolist())).replace(" ", "")
+    rows = sheet.text(region_columns(sheet, atlas))
     write_json(path.with_suffix(".json"), sidecar)
     write_text(path, "\t".join(atlas.names) + f"\n{rows}\n")
 

@@ -1,7 +1,7 @@
 """Series as people keep them outside BIDS: text, NumPy or MATLAB files, either way round.
 
-Numbers in text are checked, and then moved as text: printing them again would take most of an
-import's time, and could only lose digits.
+Numbers in text are moved as text: printing them again would take most of an import's time, and
+could only lose digits.
 """
 
 import csv
@@ -9,7 +9,7 @@ import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Self
 
@@ -17,7 +17,7 @@ import numpy as np
 
 from bids_idgcn.connectivity.correlation import is_matrix
 from bids_idgcn.core.errors import DataError, UsageError, listing
-from bids_idgcn.core.records import Array, Atlas
+from bids_idgcn.core.records import MISSING, Array, Atlas
 from bids_idgcn.extraction.atlas import ABIDE_ARTEFACT, packaged_atlas
 from bids_idgcn.extraction.series import match_columns
 from bids_idgcn.phenotypes.spreadsheets import read_text
@@ -31,24 +31,48 @@ _DPARSF_VARIABLE = "ROISignals"
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
-    """Numbers with any headings of their columns and rows. ``cells`` has them as written."""
+    """Numbers, or their text from the given ``lines``, with any headings of columns and rows."""
 
     where: Path | str
-    values: Array
     cells: Array
     top: Sequence[str] = ()
     left: Sequence[str] = ()
+    lines: Sequence[int] = ()
+
+    @cached_property
+    def values(self) -> Array:
+        try:
+            return self.cells.astype(float)
+        except ValueError:  # Some have a decimal comma, are empty, or are no numbers.
+            values = np.vectorize(_number, otypes=[object])(self.cells)
+        for row, column in np.argwhere(np.equal(values, np.array(None)))[:1]:
+            raise DataError(
+                f"{self.where}: line {self.lines[row]} holds {self.cells[row, column][:40]!r}, "
+                "which is not a number. Write numbers as in -1234.5, and begin any title with #."
+            )
+        return values.astype(float)
 
     def transposed(self) -> Self:
-        return type(self)(self.where, self.values.T, self.cells.T, self.left, self.top)
+        return type(self)(self.where, self.cells.T, self.left, self.top)
+
+    def text(self, columns: Sequence[int]) -> str:
+        """Rows of a TSV file. A column of zeros was out of view, and is written as missing."""
+        cells = self.cells[:, columns]
+        cells = cells if cells.dtype == object else cells.astype(str).astype(object)
+        cells[:, [not any(cell.strip("0.+-eE ") for cell in own) for own in cells.T]] = "nan"
+        text = "\n".join(map("\t".join, cells.tolist())).replace(" ", "")
+        if self.cells.dtype == object and text.replace("nan", "").encode().translate(
+            None, b"0123456789.+-eE\t\n"
+        ):
+            return Sheet(self.where, self.values).text(columns)
+        return text.replace("nan", MISSING)
 
 
 def read_sheet(path: Path, atlas: Atlas, variable: str | None = None) -> Sheet:
     """``variable`` names the series in a MATLAB file that holds several matrices."""
     if path.suffix.lower() not in (".npy", ".mat"):
         return _read_text(path, atlas)
-    values = numbers(path, _read_binary(path, variable))
-    return Sheet(path, values.astype(float), values.astype(str))
+    return Sheet(path, numbers(path, _read_binary(path, variable)))
 
 
 def numbers(where: Path | str, array: object) -> Array:
@@ -77,10 +101,10 @@ def oriented(
     fitting = [
         way
         for name, way in ways.items()
-        if regions_in in (None, name) and way.values.shape[1] in _layouts(atlas)
+        if regions_in in (None, name) and way.cells.shape[1] in _layouts(atlas)
     ]
     if not fitting:
-        rows, columns = sheet.values.shape
+        rows, columns = sheet.cells.shape
         raise DataError(
             f"{sheet.where} has {rows} rows and {columns} columns of numbers, but the atlas "
             f"{atlas.name} needs {len(atlas)} {regions_in or 'of either'}. Give the atlas that "
@@ -99,7 +123,7 @@ def oriented(
 
 def region_columns(sheet: Sheet, atlas: Atlas) -> list[int]:
     """Each region's column: by its heading, or else in ascending order of label value."""
-    width = sheet.values.shape[1]
+    width = sheet.cells.shape[1]
     if sheet.top and (not _counts(sheet.top) or set(sheet.top) == set(atlas.names)):
         return match_columns(sheet.where, sheet.top, atlas)
     if width not in _layouts(atlas):
@@ -174,8 +198,7 @@ def _read_text(path: Path, atlas: Atlas) -> Sheet:
     top, left = grid[0, across:].tolist() * down, grid[down:, 0].tolist() * across
     # AFNI and NumPy write the headings as a comment.
     top = top or next((cells[across:] for cells in remarks if len(cells) == grid.shape[1]), [])
-    body = grid[down:, across:]
-    return Sheet(path, _parse(path, body, lines[down:]), body, top, left)
+    return Sheet(path, grid[down:, across:], top, left, lines[down:])
 
 
 def _split(path: Path) -> tuple[list[int], list[list[str]], list[list[str]]]:
@@ -215,18 +238,3 @@ def _number(cell: str) -> float | None:
         return np.nan if cell.strip().lower() in _MISSING else float(cell.replace(",", "."))
     except ValueError:
         return None
-
-
-def _parse(path: Path, cells: Array, lines: list[int]) -> Array:
-    """The cells' values. Those with a decimal comma, or none, are rewritten in place."""
-    try:
-        return cells.astype(float)
-    except ValueError:
-        for (row, column), cell in np.ndenumerate(cells):
-            if (value := _number(cell)) is None:
-                raise DataError(
-                    f"{path}: line {lines[row]} holds {cell[:40]!r}, which is not a number. "
-                    "Write numbers as in -1234.5, and begin any title or remark with #."
-                ) from None
-            cells[row, column] = repr(value)
-        return cells.astype(float)

@@ -108,10 +108,10 @@ def one_each(name: str, values: Any, count: int) -> Array:
 
 
 def _sheet(where: str, given: Any) -> Sheet:
-    values = numbers(where, given).astype(float)
+    values = numbers(where, given)
     if not isinstance(given, pd.DataFrame):
-        return Sheet(where, values, values)
-    return Sheet(where, values, values, list(map(str, given.columns)), list(map(str, given.index)))
+        return Sheet(where, values)
+    return Sheet(where, values, list(map(str, given.columns)), list(map(str, given.index)))
 
 
 def _series(where: str, scan: Any, atlas: Atlas) -> Array:
