@@ -199,7 +199,9 @@ def _groups(cells: pd.Series | None) -> tuple[str, ...]:
 def _centroids(path: Path, table: pd.DataFrame) -> Array:
     """(regions, 3), and NaN throughout unless every region has all three."""
     cells = table.reindex(columns=list("xyz"), fill_value="")
-    values = cells.replace({",": ".", "−": "-"}, regex=True).apply(pd.to_numeric, errors="coerce")
+    values = cells.map(lambda cell: cell.replace(",", ".").replace("−", "-")).apply(
+        pd.to_numeric, errors="coerce"
+    )
     known = np.isfinite(centroids := values.to_numpy(float).round(2)).all(axis=1)
     if known.any() and not known.all():
         logger.warning(

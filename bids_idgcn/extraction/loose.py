@@ -59,11 +59,9 @@ class Sheet:
         """Rows of a TSV file. A column of zeros was out of view, and is written as missing."""
         cells = self.cells[:, columns]
         cells = cells if cells.dtype == object else cells.astype(str).astype(object)
-        cells[:, [not any(cell.strip("0.+-eE ") for cell in own) for own in cells.T]] = "nan"
+        cells[:, [not any(cell.strip("0.+-eE nNaA") for cell in own) for own in cells.T]] = MISSING
         text = "\n".join(map("\t".join, cells.tolist())).replace(" ", "")
-        if self.cells.dtype == object and text.replace("nan", "").encode().translate(
-            None, b"0123456789.+-eE\t\n"
-        ):
+        if self.cells.dtype == object and not _is_plain(text):
             return Sheet(self.where, self.values).text(columns)
         return text.replace("nan", MISSING)
 
@@ -194,7 +192,13 @@ def _read_text(path: Path, atlas: Atlas) -> Sheet:
     # An empty last column is a separator that closes each line, unless the atlas needs it.
     if not any(grid[:, -1]) and (width != len(atlas) or width - 1 in map(len, remarks)):
         grid = grid[:, :-1]
-    down, across = (int(_is_heading(cells, atlas)) for cells in (grid[0, 1:], grid[1:, 0]))
+    filled = np.array(list(map(any, rows)))
+    first_row, first_column = grid[filled][0, 1:], grid[filled][1:, 0]
+    down, across = int(_is_heading(first_row, atlas)), int(_is_heading(first_column, atlas))
+    # A row of empty cells is a missing volume or region, unless it lacks a heading or is a margin.
+    inside = np.maximum.accumulate(filled) & np.maximum.accumulate(filled[::-1])[::-1]
+    kept = filled if across else inside | (len(rows) == len(atlas) and not down)
+    grid, lines = grid[kept], np.array(lines)[kept].tolist()
     top, left = grid[0, across:].tolist() * down, grid[down:, 0].tolist() * across
     # AFNI and NumPy write the headings as a comment.
     top = top or next((cells[across:] for cells in remarks if len(cells) == grid.shape[1]), [])
@@ -205,10 +209,11 @@ def _split(path: Path) -> tuple[list[int], list[list[str]], list[list[str]]]:
     """The lines' numbers and cells, and the comments' cells. The last line gives the separator."""
     lines = dict(enumerate(read_text(path).split("\n"), 1))
     remarks = [line for line in lines.values() if _COMMENT.match(line)]
-    data = {n: line for n, line in lines.items() if line.strip("\t ,;") and line not in remarks}
-    if len(data) < 2:
+    data = {n: line for n, line in lines.items() if line.strip(" ") and line not in remarks}
+    filled = [line for line in data.values() if line.strip("\t ,;")]
+    if len(filled) < 2:
         raise DataError(f"{path} holds no series: it has fewer than two lines of numbers.")
-    last = re.sub(r'"[^"]*"', "x", data[max(data)])
+    last = re.sub(r'"[^"]*"', "x", filled[-1])
     separator = next((mark for mark in "\t;," if mark in last.rstrip()), " ")
 
     def cells(line: str) -> list[str]:
@@ -231,6 +236,12 @@ def _is_heading(cells: Array, atlas: Atlas) -> bool:
     labels = np.isin(found, [*atlas.labels, ABIDE_ARTEFACT]).all()
     even = len(found) > 9 and np.ptp(steps) < 0.1 * steps.min()
     return bool(labels or even or (steps.min() > 0 and not (found % 1).any()))
+
+
+def _is_plain(text: str) -> bool:
+    """Whether rows have nothing but the characters of numbers, or n/a, in every cell."""
+    cells = f"\t{text}\t".replace("\n", "\t").replace(MISSING, "0").encode()
+    return b"\t\t" not in cells and not cells.translate(None, b"0123456789.+-eE\t")
 
 
 def _number(cell: str) -> float | None:

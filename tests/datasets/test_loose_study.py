@@ -107,10 +107,11 @@ def test_a_closing_tab_is_not_abides_extra_column(loose):
     np.testing.assert_allclose(loose.series(), values)
 
 
-def test_empty_cells_and_zeros_are_an_uncovered_region(loose):
+@pytest.mark.parametrize("transposed", [False, True])
+def test_empty_cells_keep_their_place_and_zeros_are_an_uncovered_region(loose, transposed):
     values = SERIES.copy()
-    values[:, 0], values[:, -1] = 0, np.nan
-    WRITERS["bare.csv"](loose.source / "01.csv", pd.DataFrame(values))
+    values[:, 0], values[:, -1], values[7] = 0, np.nan, np.nan
+    WRITERS["bare.csv"](loose.source / "01.csv", pd.DataFrame(values.T if transposed else values))
     assert loose.run("{participant}.csv") == 0
     values[:, 0] = np.nan
     np.testing.assert_array_equal(loose.series(), values)
