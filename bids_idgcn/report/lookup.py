@@ -2,9 +2,10 @@
 
 from math import nan
 
+import numpy as np
 import pandas as pd
 
-from bids_idgcn.core.results import MAIN, METHOD_NAMES, AtlasMaps, Results
+from bids_idgcn.core.results import FINDING_Q, MAIN, METHOD_NAMES, PACKAGED, AtlasMaps, Results
 from bids_idgcn.report.text.wording import Estimate
 
 CHANCE = 0.5
@@ -17,9 +18,10 @@ def select(table: pd.DataFrame | None, **values: object) -> pd.DataFrame:
     """The rows that hold all these values."""
     if table is None or table.empty:
         return pd.DataFrame()
-    for column, value in values.items():
-        table = table[table[column] == value]
-    return table
+    wanted = [
+        (table[column] == value).to_numpy(bool, na_value=False) for column, value in values.items()
+    ]
+    return table[np.all(wanted, axis=0)] if wanted else table
 
 
 def known(table: pd.DataFrame | None, column: str) -> pd.DataFrame:
@@ -32,8 +34,8 @@ def method_name(method: str) -> str:
 
 
 def scored_methods(results: Results) -> list[str]:
-    """ID-GCN, then both references, then the others."""
-    found = list(select(results.metrics).get("method", pd.Series()).unique())
+    """ID-GCN, then the references, then the others."""
+    found = list(_of_several(select(results.metrics)).get("method", pd.Series()).unique())
     return [m for m in METHOD_NAMES if m in found] + [m for m in found if m not in METHOD_NAMES]
 
 
@@ -43,19 +45,24 @@ def score(results: Results, metric: str, method: str = MAIN) -> Estimate:
 
 def score_in(metrics: pd.DataFrame | None, headline: str, metric: str, method: str) -> Estimate:
     """A metric in the headline's scope, or pooled where only that makes sense."""
-    rows = select(metrics, metric=metric, method=method)
     for scope in ("overall" if metric in _POOLED else headline, "overall"):
-        found = _estimate(select(rows, scope=scope), "value")
+        found = _estimate(_of_several(select(metrics, scope=scope, metric=metric, method=method)))
         if found.known:
             return found
     return Estimate()
 
 
 def site_scores(results: Results, metric: str) -> dict[str, Estimate]:
-    rows = select(results.metrics, scope="site", metric=metric, method=MAIN)
+    return part_scores(results, "site", "site", metric)
+
+
+def part_scores(results: Results, scope: str, column: str, metric: str) -> dict[str, Estimate]:
+    """ID-GCN's score in each site or subgroup."""
+    rows = _of_several(select(results.metrics, scope=scope, metric=metric, method=MAIN))
     if rows.empty:
         return {}
-    return {str(site): _estimate(part, "value") for site, part in rows.groupby("site")}
+    values = rows[["value", "ci_low", "ci_high"]].to_numpy(float)
+    return {str(name): Estimate(*own) for name, own in zip(rows[column], values, strict=True)}
 
 
 def difference(results: Results, method: str, metric: str = "auc") -> tuple[Estimate, float]:
@@ -102,13 +109,38 @@ def people(rows: pd.DataFrame) -> int:
     return 0 if rows.empty else int(rows["participant_id"].nunique())
 
 
-def left_out(results: Results) -> int:
-    """The number of participants of whom no visit was included."""
+def analysed(results: Results) -> pd.DataFrame:
+    """The samples that were trained on, or that an applied model judged."""
+    samples = results.samples
+    if not results.applied:
+        return samples.dropna(subset="label")
+    judged = known(results.predictions.get(MAIN), "probability")
+    return samples[samples["participant_id"].isin(judged.get("participant_id", ()))]
+
+
+def left_out(results: Results) -> pd.DataFrame:
+    """The exclusions of participants of whom no visit was included."""
     excluded = results.exclusions
-    return people(excluded[~excluded["participant_id"].isin(results.samples["participant_id"])])
+    return excluded[~excluded["participant_id"].isin(results.samples["participant_id"])]
 
 
-def _estimate(rows: pd.DataFrame, column: str) -> Estimate:
+def leading_edges(maps: AtlasMaps) -> pd.DataFrame:
+    """The edges that differ between the groups and that the model relies on, by importance."""
+    rows = known(maps.edges, "q")
+    return rows if rows.empty else rows[(rows["q"] < FINDING_Q) & flag(rows, "top_10_percent")]
+
+
+def uses_packaged_model(results: Results) -> bool:
+    """Whether it was applied, started from, or scored as a reference."""
+    return PACKAGED in (results.model.packaged, results.model.started_from, *results.predictions)
+
+
+def _of_several(metrics: pd.DataFrame) -> pd.DataFrame:
+    """One person is right or wrong, and has no score."""
+    return metrics if metrics.empty else metrics[metrics["n"] != 1]
+
+
+def _estimate(rows: pd.DataFrame, column: str = "value") -> Estimate:
     if rows.empty:
         return Estimate()
-    return Estimate(*rows[[column, "ci_low", "ci_high"]].astype(float).mean())
+    return Estimate(*(rows[name].astype(float).iloc[0] for name in (column, "ci_low", "ci_high")))

@@ -4,23 +4,25 @@ from pathlib import Path
 
 from bids_idgcn import __version__
 from bids_idgcn.core.atomic import write_text
-from bids_idgcn.core.results import MAIN, REFERENCES, Results
+from bids_idgcn.core.results import MAIN, NEUTRAL, PACKAGED, REFERENCES, Results
 from bids_idgcn.report import lookup, summary
 from bids_idgcn.report.figures.gallery import write_figures
 from bids_idgcn.report.rendering import render
 from bids_idgcn.report.sections import sections
 from bids_idgcn.report.text.methods import describe
 
+_ROLES = {MAIN: "This model", NEUTRAL: "Without motion"}
+
 
 def write_report(results: Results, folder: Path) -> None:
     """Write ``report.html`` in ``folder``, and its figures in ``folder/figures``."""
     cards = [
         (
-            "This model" if m == MAIN else "Reference",
+            _ROLES.get(m, "Reference"),
             lookup.method_name(m),
             *(lookup.score(results, s, m) for s in ("auc", "balanced_accuracy")),
         )
-        for m in (MAIN, *REFERENCES)
+        for m in (MAIN, NEUTRAL, PACKAGED, *REFERENCES)
     ]
     page = render(
         "group.html",
@@ -28,7 +30,7 @@ def write_report(results: Results, folder: Path) -> None:
         version=__version__,
         synthetic=summary.synthetic_notice(results) if results.synthetic else "",
         not_a_diagnosis=summary.NOT_A_DIAGNOSIS,
-        findings=summary.findings(results),
+        summary=summary.summarise(results),
         cards=[card for card in cards if card[2].known],
         sections=sections(results, write_figures(results, folder)),
         methods=describe(results),

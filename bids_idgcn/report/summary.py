@@ -1,32 +1,38 @@
 """The result in plain words, for the top of the report and for the log."""
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import pandas as pd
 
-from bids_idgcn.core.results import AtlasMaps, Results
+from bids_idgcn.core.results import PACKAGED, Results
 from bids_idgcn.report import lookup
-from bids_idgcn.report.lookup import CHANCE, SIGNIFICANCE, flag, people
-from bids_idgcn.report.text.wording import Estimate, count, in_words, number, p_clause
+from bids_idgcn.report.lookup import CHANCE, SIGNIFICANCE, people
+from bids_idgcn.report.text import on_confounds, on_maps, on_predictions
+from bids_idgcn.report.text.wording import Estimate, Finding, count, number, p_clause
 
 NOT_A_DIAGNOSIS = (
     "This is a research tool, not a diagnosis. "
     "Its predictions must not guide decisions about anyone."
 )
 _SMALL_GROUP = 10
-_WEAK_STABILITY = 0.4
+_PACKAGED_TERMS = (
+    "The packaged model was made from ABIDE, which is for non-commercial research under "
+    "CC BY-NC-SA 3.0. Credit it in what you publish."
+)
 _REFERENCES = {
+    PACKAGED: "the packaged ABIDE model",
     "tangent-ridge": "a linear model of the same connectivity (tangent-space ridge)",
     "confounds": "a model with no brain data (confounds alone)",
 }
 
 
-class Finding(NamedTuple):
-    """A sentence or two; ``warning`` marks one that limits what the result means."""
+class Summary(NamedTuple):
+    """The result with what most limits it, then head motion, then the rest."""
 
-    text: str
-    warning: bool = False
-    motion: bool = False
+    first: list[Finding]
+    motion: list[Finding]
+    rest: list[Finding]
 
 
 def headline(results: Results) -> list[str]:
@@ -45,65 +51,42 @@ def synthetic_notice(results: Results) -> str:
 
 def findings(results: Results) -> list[Finding]:
     """The headline, without the two notices that the page shows as banners."""
+    return [finding for part in summarise(results) for finding in part]
+
+
+def summarise(results: Results) -> Summary:
     auc = lookup.score(results, "auc")
-    found = [
-        *(_application(results) if results.applied else []),
-        *(Finding(text, warning=True) for text in results.caveats),
+    first = [
+        *(on_predictions.application(results) if results.applied else []),
         _performance(results, auc),
         _chance(results, auc),
         _small_group(results, auc),
-        _confounding(results),
+        on_confounds.verdict(results),
+        _packaged_does_better(results),
+    ]
+    rest = [
+        *(Finding(text, warning=True) for text in results.caveats),
+        *([] if results.applied else on_predictions.unlike(lookup.new_predictions(results))),
+        on_confounds.duplicates(results),
+        on_confounds.covariates(results),
         _decisions(results),
         *(_against(results, method) for method in _REFERENCES),
+        on_confounds.checked(results),
         _within_sites(results),
         _permutation(results),
-        _stability(results.maps[0]),
+        *_maps(results),
+        Finding(_PACKAGED_TERMS) if lookup.uses_packaged_model(results) else None,
     ]
-    return [finding for finding in found if finding]
+    return Summary(_given(first), _given([on_confounds.motion(results)]), _given(rest))
+
+
+def _given(findings: Iterable[Finding | None]) -> list[Finding]:
+    return [finding for finding in findings if finding]
 
 
 def at_chance(results: Results) -> bool:
     """Whether the confidence interval fails to put the AUC above chance."""
     return lookup.score(results, "auc").low <= CHANCE
-
-
-def _application(results: Results) -> list[Finding]:
-    rows = lookup.new_predictions(results)
-    if rows.empty:
-        return [Finding("The model was applied to nobody.", warning=True)]
-    positive = results.classes.positive
-    threshold = number(results.model.threshold)
-    if len(rows) == 1:
-        row = rows.iloc[0]
-        opening = (
-            f"The model gives {row['participant_id']} a probability of "
-            f"{number(row['probability'])} for {positive}. With its threshold of {threshold}, "
-            f"the prediction is {row['prediction']}."
-        )
-    else:
-        who = count(people(rows), "participant")
-        if len(rows) > people(rows):
-            who = f"{len(rows):,} visits of {who}"
-        calls = [f"{n} for {(rows['prediction'] == n).sum():,}" for n in results.classes[::-1]]
-        opening = f"The model was applied to {who}. It predicts {in_words(calls)}."
-    found = [Finding(opening)]
-    if known := people(rows[flag(rows, "in_training")]):
-        verb = "was" if known == 1 else "were"
-        where = "in, or related to someone in," if results.evaluation.families else "in"
-        text = (
-            f"{count(known, 'participant')} {verb} {where} the model's training set. Such "
-            "predictions look better than they are, so they are flagged and left out of every "
-            "score."
-        )
-        found.append(Finding(text, warning=True))
-    if unseen := sorted(rows.loc[~flag(rows, "site_seen"), "site"].astype(str).unique()):
-        text = (
-            f"The model has not seen {'site' if len(unseen) == 1 else 'the sites'} "
-            f"{in_words(unseen)}, and uses its mean site effect there. Probabilities can be "
-            "shifted at a new site."
-        )
-        found.append(Finding(text, warning=True))
-    return found
 
 
 def _performance(results: Results, auc: Estimate) -> Finding:
@@ -123,7 +106,7 @@ def _performance(results: Results, auc: Estimate) -> Finding:
             f"ID-GCN was trained on {trained} to tell {positive} from {negative}. It was not "
             "cross-validated, so nothing here says how well it predicts."
         )
-    if rows.empty:
+    if people(rows) < 2:
         return Finding(
             f"Accuracy was not measured here. That takes a study of {positive} against {negative}, "
             "with labels for people who are new to the model."
@@ -162,13 +145,6 @@ def _small_group(results: Results, auc: Estimate) -> Finding | None:
     )
 
 
-def _confounding(results: Results) -> Finding | None:
-    if results.confounding is None or not results.confounding.confounded:
-        return None
-    opening = "This study is confounded: the label can be told without looking at the brain."
-    return Finding(" ".join([opening, *results.confounding.reasons]), warning=True)
-
-
 def _permutation(results: Results) -> Finding | None:
     rows = lookup.select(results.permutations, metric="auc")
     if rows.empty or pd.isna(rows["p"].iloc[0]):
@@ -202,10 +178,15 @@ def _decisions(results: Results) -> Finding | None:
 
 def _against(results: Results, method: str) -> Finding | None:
     other = lookup.score(results, "auc", method)
-    if not other.known:
+    if not other.known or (method == PACKAGED and _packaged_does_better(results)):
         return None
     gap, _ = lookup.difference(results, method)
     name = _REFERENCES[method]
+    if method == "confounds" and on_confounds.verdict(results):
+        return Finding(
+            f"The AUC is {number(other.value)} for {name}. In a confounded study, a higher AUC "
+            "than that does not show that ID-GCN reads the diagnosis."
+        )
     if not gap.bounded:
         return Finding(f"The AUC is {number(other.value)} for {name}; the gap was not tested.")
     verdict = (
@@ -215,6 +196,21 @@ def _against(results: Results, method: str) -> Finding | None:
         f"ID-GCN is {verdict} than {name}, whose AUC is {number(other.value)}: "
         f"the mean difference over folds is {gap.describe('+.3f')}.",
         warning=gap.high < 0 or (method == "confounds" and gap.low <= 0),
+    )
+
+
+def _packaged_does_better(results: Results) -> Finding | None:
+    own, packaged = lookup.score(results, "auc"), lookup.score(results, "auc", PACKAGED)
+    if not packaged.value > own.value:
+        return None
+    gap, _ = lookup.difference(results, PACKAGED)
+    sure = "" if gap.high < 0 else ", though that gap may be chance"
+    adapt = "" if results.model.started_from else f", or adapt it with --start-from {PACKAGED}"
+    return Finding(
+        f"The packaged ABIDE model does better here than the model trained on this study: an AUC "
+        f"of {packaged.describe()} against {number(own.value)}{sure}. Apply it with --model "
+        f"{PACKAGED}{adapt}.",
+        warning=True,
     )
 
 
@@ -228,20 +224,9 @@ def _within_sites(results: Results) -> Finding | None:
     return Finding(f"{text}.", warning=within.high <= CHANCE)
 
 
-def _stability(maps: AtlasMaps) -> Finding | None:
-    real, shuffled = (lookup.split_half(maps, "importance", k) for k in ("real", "shuffled"))
-    if not real.known:
-        return None
-    text = f"Edge maps from two separate halves of the cohort correlate at r = {number(real.value)}"
-    if not shuffled.known:
-        return Finding(f"{text}.")
-    text += f", against {number(shuffled.value)} with shuffled labels."
-    if min(real.value, real.low) <= max(shuffled.value, shuffled.high):
-        return Finding(
-            f"{text} Shuffled labels can agree as well, so the map as a whole is no evidence of "
-            "a group difference.",
-            warning=True,
-        )
-    if real.value < _WEAK_STABILITY:
-        text += " That is weak: expect another cohort to rank the edges differently."
-    return Finding(text)
+def _maps(results: Results) -> Iterator[Finding]:
+    for maps in results.maps:
+        name = f"{maps.atlas.name}: " if len(results.maps) > 1 else ""
+        own = on_maps.edges(maps), on_maps.networks(maps, results.classes), on_maps.stability(maps)
+        for finding in _given(own):
+            yield finding._replace(text=name + finding.text)

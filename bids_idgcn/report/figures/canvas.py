@@ -48,8 +48,9 @@ def style() -> Iterator[None]:
         yield
 
 
-def new_figure(height: float) -> Figure:
-    return Figure(figsize=(WIDTH, height), layout="constrained")
+def new_figure(height: float, *, laid_out: bool = True) -> Figure:
+    """One that is not ``laid_out`` places its own axes, and leaves its top free for a mark."""
+    return Figure(figsize=(WIDTH, height), layout="constrained" if laid_out else "none")
 
 
 def short(name: object, most: int = 32) -> str:

@@ -1,24 +1,26 @@
-"""Tables of who was included, who was not, and what the model predicted for whom."""
+"""Tables of who was included, who was not, and how the groups compare."""
 
 import pandas as pd
 
-from bids_idgcn.core.results import Results
+from bids_idgcn.core.results import CONFOUND_NAMES, Results
 from bids_idgcn.report import lookup
-from bids_idgcn.report.blocks import Column, Table, estimated
+from bids_idgcn.report.blocks import Column, Table
 from bids_idgcn.report.lookup import flag
-from bids_idgcn.report.text.wording import Estimate, text
+from bids_idgcn.report.text.wording import number, text
 
 UNLABELLED = "No label"
 _STAGES = {
     "failed": "Could not be read",
     "quality": "Poor quality",
+    "motion": "Head motion",
+    "selection": "Not selected",
+    "unlike-training": "Unlike the training data",
     "no-data": "No data",
     "no-label": "No label",
     "duplicate": "Duplicate scan",
     "in-training": "In the training set",
 }
-_EXPLAINED_SAMPLES = 10
-_EXPLAINED_EDGES = 10
+_UNITS = {"mean_fd": " (mm)", "usable_seconds": " (s)", "repetition_time": " (s)"}
 
 
 def groups(results: Results) -> pd.Series:
@@ -29,8 +31,7 @@ def groups(results: Results) -> pd.Series:
 def inclusion(results: Results) -> Table:
     """Participants by site and class. A person counts once in each cell that they belong to."""
     included = results.samples.assign(label=groups(results))
-    excluded = results.exclusions.reindex(columns=["participant_id", "site", "label"])
-    excluded = excluded[~excluded["participant_id"].isin(included["participant_id"])]
+    excluded = lookup.left_out(results)
     sites = sorted({*included["site"].map(text), *excluded["site"].map(text)})
     total = len(sites) > 1
     columns = [Column("Site", sites + ["All sites"] * total)]
@@ -45,92 +46,91 @@ def inclusion(results: Results) -> Table:
     return Table("inclusion", "By site and group", caption, columns, total=total)
 
 
-def characteristics(results: Results) -> Table | None:
-    """The median and quartiles of each confound, by group."""
-    names = {
-        "age": ("Age", ".1f"),
-        "mean_fd": ("Mean displacement (mm)", ".2f"),
-        "usable_seconds": ("Usable scan time (s)", ".0f"),
-    }
-    samples, group = results.samples, groups(results)
-    shown = [column for column in names if column in samples and samples[column].notna().any()]
-    if not shown or group.nunique() < 2:
+def comparison(results: Results) -> Table | None:
+    """A row for each numeric variable, and for each level of the others but site."""
+    rows = lookup.select(results.groups)
+    if rows.empty or groups(results).nunique() < 2:
         return None
-    columns = [Column("Group", results.classes[::-1])]
-    for column in shown:
-        values = (samples.loc[group == name, column].astype(float) for name in columns[0].values)
-        quartiles = [Estimate(*own.quantile([0.5, 0.25, 0.75])) for own in values]
-        columns.append(estimated(names[column][0], quartiles, names[column][1]))
-    caption = "The median over included visits, and the lower to upper quartile."
-    return Table("characteristics", "How the groups compare", caption, columns)
-
-
-def exclusions(results: Results) -> Table:
-    rows = results.exclusions.sort_values("stage", key=lambda s: s == "no-label", kind="stable")
-    return Table(
-        "exclusions",
-        "Runs and visits set aside",
-        "A visit is still included if another of its runs was usable, or if it was only kept out "
-        "of some training or scoring.",
-        [
-            Column("Participant", visit_names(rows)),
-            Column("Site", rows["site"]),
-            Column("Group", rows["label"]),
-            Column("Stage", rows["stage"].replace(_STAGES)),
-            Column("Reason", rows["reason"], details=rows["run"].fillna("")),
-            Column("Included", _yes_or_no(rows, "included")),
-        ],
-        sortable=True,
-    )
-
-
-def predictions(results: Results) -> Table | None:
-    """The final model's predictions."""
-    rows = lookup.new_predictions(results)
-    if rows.empty:
-        return None
-    # The smaller set comes first, so that cutting the table short hides neither.
-    trained = flag(rows, "in_training")
-    rows = rows.loc[trained.sort_values(ascending=trained.mean() > 0.5, kind="stable").index]
-    columns = [
-        Column("Participant", visit_names(rows)),
-        Column("Site", rows["site"]),
-        Column(f"Probability of {results.classes.positive}", rows["probability"], ".2f"),
-        Column("Prediction", rows["prediction"]),
-    ]
-    if rows["label"].notna().any():
-        columns.append(Column("Label", rows["label"]))
-    if results.applied:
-        columns.append(Column("Site seen", _yes_or_no(rows, "site_seen")))
-        columns.append(Column("In training set", _yes_or_no(rows, "in_training")))
-    return Table("predictions", "Predictions", "One row for each visit.", columns, sortable=True)
-
-
-def explanations(results: Results) -> Table | None:
-    """The edges behind each prediction, when there are few enough people to read them."""
-    rows = lookup.select(results.maps[0].explanations)
-    if rows.empty or not results.applied or len(results.samples) > _EXPLAINED_SAMPLES:
-        return None
-    rows = rows[rows["rank"] <= _EXPLAINED_EDGES]
+    first = ~rows["variable"].duplicated()
+    rows = rows[first | (rows["variable"] != "site")].assign(first=first)
+    names, cases, controls, tests = zip(*map(_compared, rows.to_dict("records")), strict=True)
     negative, positive = results.classes
     return Table(
-        "explanations",
-        "Edges behind the predictions",
-        "The edges that moved each prediction most, compared with the training set's mean. A "
-        f"positive contribution to the log-odds points to {positive}, a negative one to "
-        f"{negative}. They describe the model, not what causes a condition.",
+        "characteristics",
+        "How the groups compare",
+        "The mean (SD), or the number of people (share). Each labelled person counts once.",
         [
-            Column("Participant", visit_names(rows)),
-            Column("Region A", rows["region_a"]),
-            Column("Region B", rows["region_b"]),
-            Column("Contribution", rows["contribution"], "+.3f"),
+            Column("Variable", names),
+            Column(positive, cases),
+            Column(negative, controls),
+            Column("p", [p for p, _ in tests], details=[test for _, test in tests]),
         ],
     )
 
 
-def visit_names(rows: pd.DataFrame) -> pd.Series:
-    return (rows["participant_id"] + " " + rows["session_id"].fillna("").astype(str)).str.strip()
+def _compared(row: dict) -> tuple[str, str, str, tuple[str, str]]:
+    variable = row["variable"]
+    name = CONFOUND_NAMES[variable].capitalize() if variable in CONFOUND_NAMES else variable
+    name += _UNITS.get(variable, "")
+    tested = row["first"] and pd.notna(row["p"])
+    test = (number(row["p"], "p"), row["test"]) if tested else ("", "")
+    if variable == "site":
+        return name, "see above", "see above", test
+    if pd.notna(row["level"]):
+        name += f": {row['level']}"
+    cases, controls = (
+        f"{number(row[f'{group}_n'], ',.0f')} ({number(row[f'{group}_mean'], '.0%')})"
+        if pd.notna(row["level"])
+        else f"{number(row[f'{group}_mean'])} ({number(row[f'{group}_sd'])})"
+        for group in ("cases", "controls")
+    )
+    return name, cases, controls, test
 
 
-def _yes_or_no(rows: pd.DataFrame, column: str) -> pd.Series:
+def exclusions(results: Results) -> list[Table]:
+    """What was set aside, apart from the visits that are included and only have a note."""
+    rows = results.exclusions.sort_values("stage", key=lambda s: s == "no-label", kind="stable")
+    used = flag(rows, "included") & rows["run"].isna()
+    copies = used & (rows["stage"] == "duplicate")
+    parts = {
+        "exclusions": (
+            "Runs and visits set aside",
+            "A visit that has another usable run is still included.",
+            ~used,
+        ),
+        "duplicates": (
+            "Duplicate scans, included",
+            "A scan and its copy stay in one fold. Remove one from the dataset to leave it out.",
+            copies,
+        ),
+        "noted": ("Included, but not trained on or not scored", "", used & ~copies),
+    }
+    return [
+        Table(
+            name,
+            title,
+            caption,
+            _reasons(rows[own]),
+            search="Participant, site or reason" * bool(own.sum() > 10),
+        )
+        for name, (title, caption, own) in parts.items()
+    ]
+
+
+def _reasons(rows: pd.DataFrame) -> list[Column]:
+    return [
+        visit_column(rows),
+        Column("Site", rows["site"]),
+        Column("Group", rows["label"]),
+        Column("Stage", [_STAGES.get(stage, stage) for stage in rows["stage"]]),
+        Column("Reason", rows["reason"], details=rows["run"].astype(object).fillna("")),
+    ]
+
+
+def visit_column(rows: pd.DataFrame) -> Column:
+    sessions = rows["session_id"].astype(object).fillna("")
+    return Column("Participant", rows["participant_id"], details=sessions)
+
+
+def yes_or_no(rows: pd.DataFrame, column: str) -> pd.Series:
     return flag(rows, column).map({True: "yes", False: "no"})

@@ -1,6 +1,6 @@
 """Tables of how well the model predicted: overall, by site, and against other methods."""
 
-from bids_idgcn.core.results import Results
+from bids_idgcn.core.results import HIGH_MOTION, MAIN, NEUTRAL, SUBGROUP_SCOPES, Results
 from bids_idgcn.report import lookup
 from bids_idgcn.report.blocks import Column, Table, estimated
 from bids_idgcn.report.text.wording import Estimate
@@ -8,6 +8,7 @@ from bids_idgcn.report.text.wording import Estimate
 METRICS = {
     "auc": ("AUC", ".3f", "Share of pairs in which {positive} scores above {negative}"),
     "within_site_auc": ("Within-site AUC", ".3f", "The same, for pairs from one site (pooled)"),
+    "matched_auc": ("Matched AUC", ".3f", "The same, for pairs alike in site, age, sex and motion"),
     "balanced_accuracy": ("Balanced accuracy", ".1%", "The mean of recall and specificity"),
     "accuracy": ("Accuracy", ".1%", "Share of all predictions that were right"),
     "recall": ("Recall", ".1%", "Share of the {positive} group predicted as such"),
@@ -21,6 +22,7 @@ METRICS = {
         "Mean gap between probability and outcome rate (pooled); lower is better",
     ),
 }
+_IN_PARTS = {"auc": ".2f", "balanced_accuracy": ".0%", "recall": ".0%", "specificity": ".0%"}
 
 
 def scope_note(results: Results) -> str:
@@ -45,8 +47,7 @@ def metrics(results: Results) -> Table:
 
 
 def sites(results: Results) -> Table | None:
-    specs = {"auc": ".2f", "balanced_accuracy": ".0%", "recall": ".0%", "specificity": ".0%"}
-    scores = {metric: lookup.site_scores(results, metric) for metric in specs}
+    scores = {metric: lookup.site_scores(results, metric) for metric in _IN_PARTS}
     sizes = site_sizes(results)
     if len(sizes) < 2 or not any(scores.values()):
         return None
@@ -55,10 +56,58 @@ def sites(results: Results) -> Table | None:
         Column("Participants", list(sizes.values()), ",.0f"),
     ] + [
         estimated(METRICS[metric][0], [scores[metric].get(s, Estimate()) for s in sizes], spec)
-        for metric, spec in specs.items()
+        for metric, spec in _IN_PARTS.items()
     ]
     caption = "With 95% confidence intervals. A site with one class has no AUC."
     return Table("site-scores", "Scores at each site", caption, columns)
+
+
+def subgroups(results: Results) -> Table:
+    sizes = {
+        (scope, str(row["subgroup"])): row["n"]
+        for scope in SUBGROUP_SCOPES
+        for row in lookup.select(results.metrics, scope=scope, method=MAIN, metric="auc").to_dict(
+            "records"
+        )
+    }
+    columns = [
+        Column("Subgroup", [f"{scope.capitalize()}: {name}" for scope, name in sizes]),
+        Column("Participants", list(sizes.values()), ",.0f"),
+    ]
+    for metric, spec in _IN_PARTS.items():
+        scores = {s: lookup.part_scores(results, s, "subgroup", metric) for s in SUBGROUP_SCOPES}
+        estimates = [scores[scope].get(name, Estimate()) for scope, name in sizes]
+        columns.append(estimated(METRICS[metric][0], estimates, spec))
+    caption = (
+        "Pooled, with 95% confidence intervals. Recall is the share of the "
+        f"{results.classes.positive} group who were recognised, and specificity that of the "
+        f"{results.classes.negative} group. Overlapping intervals do not show that subgroups fare "
+        "alike."
+    )
+    return Table("subgroup-scores", "Scores by sex, age and motion", caption, columns)
+
+
+def motion(results: Results) -> Table | None:
+    rows = lookup.select(results.motion)
+    if rows.empty or not lookup.score(results, "auc").known:
+        return None
+    rows = rows[rows["method"].isin([MAIN, NEUTRAL])]
+    trends = [Estimate(*own) for own in rows[["rho", "ci_low", "ci_high"]].to_numpy(float)]
+    called = f"Called {results.classes.positive}"
+    high, low = ([f"of {n:,}" for n in own] for own in (rows["n_high"], rows["n"] - rows["n_high"]))
+    return Table(
+        "motion-trends",
+        "How the score follows motion",
+        "Spearman's ρ between probability and mean displacement within each group, with its 95% "
+        "confidence interval. It is near 0 for a score that ignores motion.",
+        [
+            Column("Score", rows["method"].map(lookup.method_name)),
+            Column("Group", [results.classes[label] for label in rows["label"]]),
+            estimated("ρ", trends, "+.2f"),
+            Column(f"{called}, over {HIGH_MOTION} mm", rows["called_high"], ".0%", high),
+            Column(f"{called}, the others", rows["called_low"], ".0%", low),
+        ],
+    )
 
 
 def site_sizes(results: Results) -> dict[str, int]:
@@ -68,7 +117,7 @@ def site_sizes(results: Results) -> dict[str, int]:
 
 def comparison(results: Results) -> Table | None:
     methods = lookup.scored_methods(results)
-    if len(methods) < 2:
+    if len(methods) < 2 or results.differences is None:
         return None
     gaps, p = zip(*(lookup.difference(results, method) for method in methods), strict=True)
     return Table(
@@ -84,7 +133,8 @@ def comparison(results: Results) -> Table | None:
                     [lookup.score(results, metric, m) for m in methods],
                     METRICS[metric][1],
                 )
-                for metric in ("auc", "within_site_auc", "balanced_accuracy")
+                for metric in ("auc", "within_site_auc", "matched_auc", "balanced_accuracy")
+                if lookup.score(results, metric).known
             ),
             estimated("Difference in AUC", gaps, "+.3f"),
             Column("p", p, "p"),

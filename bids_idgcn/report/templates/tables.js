@@ -78,14 +78,15 @@ function cellTests(copy, phrase) {
 function search(box) {
   const copy = copyOf(box);
   const query = box.querySelector("input")?.value.toLowerCase() ?? "";
-  const phrases = query.split(",").map((phrase) => phrase.trim()).filter(Boolean);
+  // A name that has a comma of its own is found as it is typed.
+  const holds = (column) => column.text.texts?.some((text) => text.toLowerCase().includes(query));
+  const parts = copy.columns.some(holds) ? [query] : query.split(",");
+  const phrases = parts.map((phrase) => phrase.trim()).filter(Boolean);
   const tests = phrases.map((phrase) => cellTests(copy, phrase));
   const matches = (row, next, used) => next === tests.length || tests[next].some(
     (test, i) => !(used & (1 << i)) && test(row) && matches(row, next + 1, used | (1 << i)),
   );
-  // A name that has a comma of its own is found as it is typed.
-  const whole = phrases.length > 1 ? cellTests(copy, query.trim()) : [];
-  copy.found = copy.order.filter((row) => matches(row, 0, 0) || whole.some((test) => test(row)));
+  copy.found = copy.order.filter((row) => matches(row, 0, 0));
   copy.limit = copy.shown;
   if (box.classList.contains("picks") && query && copy.found.length) pick(box, copy.found[0]);
   draw(box);

@@ -7,6 +7,14 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from bids_idgcn.core.records import MISSING
+from bids_idgcn.core.results import CONFOUND_NAMES
+
+
+class Finding(NamedTuple):
+    """A sentence or two; ``warning`` marks one that limits what the result means."""
+
+    text: str
+    warning: bool = False
 
 
 class Estimate(NamedTuple):
@@ -67,9 +75,13 @@ def count(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
 
 
-def in_words(items: Iterable[str], most: int = 6) -> str:
+def in_words(items: Iterable[str], most: int | None = 6) -> str:
     """``a, b and c``; a long list ends with how many more there are."""
     words = list(items)
-    if len(words) > most:
+    if most and len(words) > most:
         words = [*words[: most - 1], f"{len(words) - most + 1:,} more"]
     return " and ".join([", ".join(words[:-1]), words[-1]]) if len(words) > 1 else "".join(words)
+
+
+def confound_words(columns: Iterable[str]) -> str:
+    return in_words((CONFOUND_NAMES.get(column, column) for column in columns), most=None)

@@ -1,0 +1,130 @@
+"""The methods text on who was analysed, who was not, and what their series had undergone."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from bids_idgcn import __version__
+from bids_idgcn.core.records import Atlas, Processing
+from bids_idgcn.core.results import Results
+from bids_idgcn.report import lookup
+from bids_idgcn.report.lookup import people
+from bids_idgcn.report.text.wording import count, in_words
+
+ATLASES = {
+    "HO110": "the Harvard-Oxford atlas (Desikan et al., 2006)",
+    "CC200": "the CC200 atlas (Craddock et al., 2012)",
+}
+_WHY = {
+    "failed": "whose data could not be read",
+    "quality": "for poor data quality",
+    "motion": "for head motion",
+    "selection": "who were not selected",
+    "unlike-training": "whose scans were unlike the others",
+    "no-data": "who had no scan",
+    "no-label": "who had no label",
+    "in-training": "who were in the starting model's training set",
+    "duplicate": "whose scans were copies of others",
+}
+
+
+def participants(results: Results) -> Iterator[str]:
+    analysed = lookup.analysed(results)
+    sizes = [(people(analysed[analysed["label"] == n]), results.classes[n]) for n in (1, 0)]
+    sizes.append((people(analysed) - people(analysed.dropna(subset="label")), "without a label"))
+    about = [f"{size:,} {name}" for size, name in sizes if size and sizes[2][0] < people(analysed)]
+    if len(analysed) > people(analysed):
+        about.append(f"{len(analysed):,} visits")
+    who = count(people(analysed), "participant") + (f" ({', '.join(about)})" if about else "")
+    yield (
+        f"Resting-state fMRI data of {who} from {count(analysed['site'].nunique(), 'site')} were "
+        f"analysed with bids-idgcn {__version__}."
+    )
+    if results.where:
+        yield f"Participants were selected by {in_words(results.where, most=None)}."
+    if results.max_mean_fd:
+        yield f"The limit on mean framewise displacement was {results.max_mean_fd:g} mm."
+    yield _excluded(lookup.left_out(results))
+    if others := people(results.samples) - people(analysed):
+        who = f"A further {count(others, 'participant')}"
+        if results.applied:
+            yield f"{who} got no prediction, because their scans were unlike the training data."
+        else:
+            predicted = len(lookup.known(lookup.new_predictions(results), "probability"))
+            yield (
+                f"{who} had no label, and took no part in training, scores or tests"
+                f"{'; the final model only predicted them' if predicted else ''}."
+            )
+
+
+def _excluded(rows: pd.DataFrame) -> str:
+    if rows.empty:
+        return "Nobody was excluded."
+    parts = []
+    for stage, own in rows.drop_duplicates("participant_id").groupby("stage", sort=False):
+        groups = [f"{n:,} {name}" for name, n in own["label"].value_counts().sort_index().items()]
+        detail = f" ({', '.join(groups)})" if own["label"].notna().all() else ""
+        parts.append(f"{len(own):,} {_WHY.get(str(stage), f'as “{stage}”')}{detail}")
+    verb = "was" if people(rows) == 1 else "were"
+    return f"{count(people(rows), 'participant')} {verb} excluded: {in_words(parts, most=None)}."
+
+
+def series(results: Results) -> Iterator[str]:
+    atlases = [_regions(maps.atlas) for maps in results.maps]
+    yield f"Time series were the means of {in_words(atlases, most=None)}."
+    if results.processing:
+        yield from _processing(results.processing)
+    if results.regressors:
+        yield f"The regressors were {_regressors(results.regressors)}."
+    yield "Connectivity, R, was the Pearson correlation between regions."
+    if results.model.recipe.dynamic_features:
+        length = f" of {results.processing.window:g} s" if results.processing else ""
+        yield f"Its variability was each edge's standard deviation over sliding windows{length}."
+
+
+def _regions(atlas: Atlas) -> str:
+    return f"{len(atlas):,} regions of {ATLASES.get(atlas.name, f'the {atlas.name} atlas')}"
+
+
+def _regressors(names: tuple[str, ...]) -> str:
+    """Numbered ones, such as ``cosine00``, are named by their first and last."""
+    kinds: dict[str, list[str]] = {}
+    for name in names:
+        kinds.setdefault(name.rstrip("0123456789"), []).append(name)
+    parts = [
+        part
+        for own in kinds.values()
+        for part in (
+            own if len(own) < 3 else [" to ".join(sorted(own, key=_natural)[:: len(own) - 1])]
+        )
+    ]
+    return in_words(parts, most=None)
+
+
+def _natural(name: str) -> tuple[int, str]:
+    return len(name), name
+
+
+def _processing(processing: Processing) -> Iterator[str]:
+    done = {
+        "nuisance regression": processing.nuisance_regression,
+        "global signal regression": processing.global_signal_regression,
+    }
+    if processing.strategy == "none":
+        yield "No confounds were regressed out."
+    elif processing.strategy:
+        yield (
+            f"They were denoised with the “{processing.strategy}” strategy, "
+            f"{'with' if processing.global_signal_regression else 'without'} global signal "
+            "regression."
+        )
+    else:
+        known = [f"{'with' if v else 'without'} {k}" for k, v in done.items() if v is not None]
+        yield f"They arrived already processed{', ' if known else ''}{in_words(known)}."
+    if processing.fd_thresh:
+        yield f"Volumes displaced by more than {processing.fd_thresh:g} mm were censored."
+    high, low = processing.high_pass, processing.low_pass
+    if high and low:
+        yield f"They were band-pass filtered at {high:.3g}–{low:.3g} Hz."
+    elif high or low:
+        yield f"They were {'high' if high else 'low'}-pass filtered at {high or low:.3g} Hz."

@@ -1,0 +1,98 @@
+"""The methods text on the model: its features, its network and its training."""
+
+from collections.abc import Iterator
+
+from bids_idgcn.core.results import PACKAGED, ModelSummary, Results
+from bids_idgcn.report.text.wording import confound_words, count, in_words, number
+
+NEUTRAL_SCORE = (
+    "The motion-neutral score was the same model's, less its dependence on head motion within "
+    "each class, which was learned from the training set."
+)
+CHANCE_IMPORTANCE = "What chance alone would give an edge was taken out."
+_SCREENING = {
+    "forest": "ranked by a random forest of 300 trees (Breiman, 2001)",
+    "effect": "ranked by their standardised group difference",
+    "pca": "taken as the principal components of its row",
+}
+
+
+def classifier(results: Results) -> Iterator[str]:
+    model = results.model
+    yield (
+        f"The classifier was an invertible dynamic graph convolutional network (ID-GCN; "
+        f"Chen et al., 2022), with the “{model.preset}” preset."
+    )
+    if model.recipe.connectivity == "tangent":
+        yield (
+            "Each matrix was shrunk to 0.7 R + 0.3 I and mapped to tangent space "
+            "(Varoquaux et al., 2010) by whitening with the training mean and taking the matrix "
+            "logarithm. Edges were "
+            "scaled by a prior that grows with the distance between the regions' centroids and "
+            "with their mean correlation in the training set."
+        )
+    yield _features(model)
+    graphs = "no graph edges"
+    if k := model.recipe.neighbors:
+        graphs = (
+            f"a spatial and a functional graph, which joined each region to its {k} nearest and "
+            f"its {k} most correlated regions"
+        )
+    yield (
+        "Three invertible blocks applied Chebyshev convolutions with three terms "
+        f"(Defferrard et al., 2016) on {graphs}. A linear head read their output, with site as a "
+        "covariate."
+    )
+    if unplaced := [maps.atlas.name for maps in results.maps if not maps.atlas.has_coordinates]:
+        yield f"The spatial graph of {in_words(unplaced)} was empty, for want of coordinates."
+    if model.recipe.ridge_start:
+        yield (
+            "The head started at the ridge solution, calibrated on inner folds, and the couplings "
+            "started at zero."
+        )
+    if model.recipe.epochs:
+        yield _training(model)
+    if model.recipe.ensemble > 1:
+        yield f"Predictions were averaged over {model.recipe.ensemble} such networks."
+    if len(results.maps) > 1:
+        yield "Each atlas had a network of its own; their log-odds were averaged and calibrated."
+    if model.started_from:
+        of = ", made from ABIDE (Di Martino et al., 2014)" * (model.started_from == PACKAGED)
+        yield f"Training started from the model “{model.started_from}”{of}."
+    if model.covariates:
+        yield (
+            f"The influence of {confound_words(model.covariates)} was learned from the training "
+            "set and taken out of the score."
+        )
+    yield (
+        "The decision threshold was the prevalence in the training set "
+        f"({number(model.threshold)} for the final model)."
+    )
+
+
+def _features(model: ModelSummary) -> str:
+    static, dynamic = model.recipe.features, model.recipe.dynamic_features
+    ranked = _SCREENING[model.recipe.screening]
+    if static is None:
+        extra = f", and {count(dynamic, 'variability feature')} {ranked}" if dynamic else ""
+        return f"Each region kept its whole row of connectivity{extra}."
+    extra = f" and {count(dynamic, 'variability feature')}" if dynamic else ""
+    return f"Each region kept {count(static, 'connectivity feature')}{extra}, {ranked}."
+
+
+def _training(model: ModelSummary) -> str:
+    settings = [f"learning rate {model.recipe.learning_rate:g}"]
+    if model.recipe.head_learning_rate != model.recipe.learning_rate:
+        settings[0] += f", or {model.recipe.head_learning_rate:g} for the head"
+    settings += [
+        f"weight decay {model.recipe.weight_decay:g}",
+        f"batches of {model.recipe.batch_size}",
+    ]
+    settings.insert(1, f"ε {model.recipe.epsilon:g}")
+    if model.recipe.dropout:
+        settings.append(f"dropout {model.recipe.dropout:g}")
+    settings.append(f"random seed {model.seed}")
+    return (
+        f"The whole network was trained with Adam (Kingma and Ba, 2015) for "
+        f"{count(model.recipe.epochs, 'epoch')} ({'; '.join(settings)})."
+    )
