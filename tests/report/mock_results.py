@@ -1,24 +1,29 @@
 """Results of any shape, made up without training anything."""
 
 from dataclasses import fields, replace
+from itertools import combinations_with_replacement
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 from scipy.stats import rankdata
 
 from bids_idgcn.core.presets import RECIPES
 from bids_idgcn.core.records import Atlas, Classes, Processing
 from bids_idgcn.core.results import (
     MAIN,
+    NEUTRAL,
     AtlasMaps,
     Confounding,
     EvaluationSummary,
     ModelSummary,
     Results,
 )
+from bids_idgcn.evaluation.groups import groups_table
 
 EXCLUSION_COLUMNS = "participant_id session_id run site label stage reason included".split()  # noqa: SIM905
-SEPARATION = {MAIN: 1.3, "tangent-ridge": 1.25, "confounds": 0.3}
+SEPARATION = {MAIN: 1.3, NEUTRAL: 1.2, "tangent-ridge": 1.25, "confounds": 0.3}
+NETWORKS = ("Visual", "Default", "Limbic")
 CLASSES = Classes("control", "ASD")
 
 
@@ -33,6 +38,8 @@ def mock_results(
     preset="default",
     region_name="Region",
     separation=SEPARATION,
+    atlases=("Mock",),
+    coordinates=True,
 ):
     rng = np.random.default_rng(0)
     position = np.arange(participants)
@@ -51,21 +58,37 @@ def mock_results(
             "sex": rng.choice(["F", "M"], participants),
         }
     )
-    atlas = Atlas(
-        "Mock",
-        np.arange(1, regions + 1),
-        tuple(f"{region_name} {number}" for number in range(1, regions + 1)),
-        rng.uniform([-50, -75, -20], [50, 45, 50], (regions, 3)),
-    )
+    atlases = [
+        Atlas(
+            name,
+            np.arange(1, regions + 1),
+            tuple(f"{region_name} {number}" for number in range(1, regions + 1)),
+            rng.uniform([-50, -75, -20], [50, 45, 50], (regions, 3))
+            * (1 if coordinates else np.nan),
+            networks=tuple(NETWORKS[number % 3] for number in range(regions)),
+        )
+        for name in atlases
+    ]
     predictions = {
         method: _predictions(rng, samples, classes, gap, applied)
         for method, gap in separation.items()
         if method == MAIN or not applied
     }
-    metrics = _metrics(predictions, classes) if labelled and participants > 1 else None
+    metrics = _metrics(predictions, samples, classes) if labelled and participants > 1 else None
     excluded = ["sub-gone", None, "task-rest", sites[0], classes[1], "quality", "Moved.", False]
-    tables = {} if applied else _training_tables(rng, atlas, metrics)
-    maps = {name: tables.pop(name, None) for name in ("edges", "lesions", "stability")}
+    tables = {} if applied else _training_tables(metrics)
+    if metrics is not None:
+        tables |= {"motion": _motion(predictions), "groups": groups_table(samples)}
+    log_odds = logit(predictions[MAIN]["probability"].to_numpy()) / len(atlases)
+    maps = tuple(
+        AtlasMaps(
+            atlas=atlas,
+            explanations=_explanations(samples, atlas),
+            terms=_terms(rng, samples, log_odds),
+            **({} if applied else _maps(rng, atlas)),
+        )
+        for atlas in atlases
+    )
     return Results(
         label="main",
         title="A mock study",
@@ -87,7 +110,7 @@ def mock_results(
         exclusions=pd.DataFrame([excluded], columns=EXCLUSION_COLUMNS),
         predictions=predictions,
         metrics=metrics,
-        maps=(AtlasMaps(atlas=atlas, explanations=_explanations(samples, atlas), **maps),),
+        maps=maps,
         **tables,
     )
 
@@ -96,31 +119,63 @@ _EVALUATION = EvaluationSummary(cv="kfold", folds=5, repeats=1, permutations=99,
 
 
 def _predictions(rng, samples, classes, gap, applied):
-    logit = gap * (rng.normal(size=len(samples)) + gap * (samples["label"].fillna(0.5) - 0.5))
+    score = gap * (rng.normal(size=len(samples)) + gap * (samples["label"].fillna(0.5) - 0.5))
     rows = samples[["participant_id", "session_id", "site"]].assign(
         repeat=np.nan if applied else 1,
         fold=np.nan if applied else np.arange(len(samples)) % 5 + 1,
         label=samples["label"].map(dict(enumerate(classes))),
-        probability=1 / (1 + np.exp(-logit)),
-        prediction=np.where(logit > 0, classes.positive, classes.negative),
+        probability=1 / (1 + np.exp(-score)),
+        prediction=np.where(score > 0, classes.positive, classes.negative),
     )
     if applied:
         return rows.assign(site_seen=rows["site"].isin(rows["site"][:4]), in_training=False)
     return rows
 
 
-def _metrics(predictions, classes):
+def _metrics(predictions, samples, classes):
     records = []
     for method, rows in predictions.items():
         parts = [("overall", None, rows), ("fold-mean", None, rows)]
         parts += [("site", site, part) for site, part in rows.groupby("site")]
+        parts += [("sex", sex, part) for sex, part in rows.groupby(samples["sex"])]
         for scope, site, part in parts:
             margin = 0.8 / np.sqrt(len(part))
             for metric, value in _scores(part, classes).items():
                 low, high = np.clip([value - margin, value + margin], 0, 1)
                 records.append((method, scope, site, len(part), metric, value, low, high))
     columns = ["method", "scope", "site", "n", "metric", "value", "ci_low", "ci_high"]
-    return pd.DataFrame(records, columns=columns).assign(repeat=np.nan, fold=np.nan)
+    table = pd.DataFrame(records, columns=columns).assign(repeat=np.nan, fold=np.nan)
+    by_sex = table["scope"] == "sex"
+    return table.assign(subgroup=table["site"].where(by_sex), site=table["site"].mask(by_sex))
+
+
+def _motion(predictions):
+    return pd.DataFrame(
+        [
+            (method, label, 60, 0.05, -0.2, 0.3, 10, 0.3, 0.2)
+            for method in predictions
+            for label in (0, 1)
+        ],
+        columns=[
+            "method",
+            "label",
+            "n",
+            "rho",
+            "ci_low",
+            "ci_high",
+            "n_high",
+            "called_high",
+            "called_low",
+        ],
+    )
+
+
+def _terms(rng, samples, log_odds):
+    names = [*(f"Visual – Network {number}" for number in range(20)), "site", "baseline"]
+    values = rng.normal(0, 0.2, (len(samples), len(names)))
+    values[:, 0] += log_odds - values.sum(axis=1)
+    who = samples.loc[samples.index.repeat(len(names)), ["participant_id", "session_id"]]
+    return who.reset_index(drop=True).assign(term=names * len(samples), contribution=values.ravel())
 
 
 def _scores(rows, classes):
@@ -131,6 +186,7 @@ def _scores(rows, classes):
     return {
         "auc": auc,
         "within_site_auc": auc - 0.01,
+        "matched_auc": auc - 0.02,
         "accuracy": right.mean(),
         "balanced_accuracy": (right[case].mean() + right[~case].mean()) / 2,
         "recall": right[case].mean(),
@@ -145,7 +201,7 @@ def _explanations(samples, atlas):
     )
 
 
-def _training_tables(rng, atlas, metrics):
+def _training_tables(metrics):
     auc = metrics.query("scope == 'overall' and metric == 'auc'").set_index("method")["value"]
     gaps = auc[MAIN] - auc.drop(MAIN)
     return {
@@ -157,7 +213,17 @@ def _training_tables(rng, atlas, metrics):
             [("auc", auc[MAIN], 0.5, 0.04, 99, 0.01)],
             columns=["metric", "observed", "null_mean", "null_sd", "permutations", "p"],
         ),
-        "confounding": Confounding(0.5, ()),
+        "confounding": Confounding(0.5, (), available=("site", "age", "sex", "mean_fd")),
+    }
+
+
+def _maps(rng, atlas):
+    pairs = list(combinations_with_replacement(sorted(NETWORKS), 2))
+    return {
+        "adjusted_for": ("site", "mean_fd"),
+        "networks": pd.DataFrame(pairs, columns=["network_a", "network_b"]).assign(
+            edges=9, z=[1.1, -4.2, 0.3, 0.9, -1.5, 2.0], p_corrected=[0.8, 0.001, 1, 0.9, 0.6, 0.2]
+        ),
         "edges": _edges(rng, atlas),
         "lesions": pd.DataFrame(
             {
@@ -190,6 +256,10 @@ def _edges(rng, atlas):
         {
             "region_a": names[first[order]],
             "region_b": names[second[order]],
+            "network_a": np.array(atlas.networks)[first[order]],
+            "network_b": np.array(atlas.networks)[second[order]],
+            "t": 10 * effect,
+            "q": np.where(np.isin(rank, [1, 3, 4, len(rank) // 2]), 0.01, 0.5),
             "importance": np.where(dropped, np.nan, weight / weight.sum()),
             "rank": np.where(dropped, np.nan, rank),
             "top_10_percent": rank <= 0.1 * len(order),

@@ -5,16 +5,18 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from bids_idgcn.core.results import MAIN
 from bids_idgcn.report import lookup
 from bids_idgcn.report.figures import canvas
 from bids_idgcn.report.page import write_report
-from tests.report.mock_results import changed, mock_results
+from tests.report.mock_results import EXCLUSION_COLUMNS, changed, mock_results
 from tests.report.reading import prose, sections, table
 
 OPTIONAL = ("metrics", "differences", "permutations", "edges", "lesions", "stability")
+OPTIONAL += ("networks", "terms", "motion", "groups")
 
 
 @pytest.fixture(autouse=True)
@@ -28,7 +30,7 @@ def report(results, folder):
 
 
 def field(results, name):
-    return getattr(results if hasattr(results, name) else results.maps[0], name)
+    return getattr(results if name not in vars(results.maps[0]) else results.maps[0], name)
 
 
 def in_new_process(results, folder, **environment):
@@ -53,17 +55,18 @@ def in_new_process(results, folder, **environment):
 def test_a_large_study_gets_every_section_in_a_small_page(tmp_path):
     results = mock_results(participants=10_000, regions=400)
     page = report(changed(results, synthetic=True), tmp_path)
-    expected = "summary participants performance sites compared edges lesions motion methods"
+    expected = "summary participants performance motion subgroups sites compared edges networks"
+    expected += " lesions people methods"
     assert sections(page) == expected.split()
     assert len(page) < 6_000_000
-    assert [row[1] for row in table(page, "edge-table")[1:]] == [
+    assert [row[1].rpartition(" ")[0] for row in table(page, "edge-table")[1:]] == [
         *results.maps[0].edges["region_a"][:300]
     ]
     assert 'href="atlas-Mock_desc-edges_importance.tsv"' in page
-    assert page.index("most important edges") < page.index("Haufe")
+    assert page.index("leading edges") < page.index("Haufe")
     files = {f"figures/{path.name}" for path in (tmp_path / "figures").iterdir()}
     assert files == set(re.findall(r'href="(figures/.*?)"', page))
-    assert len(files) == 16
+    assert len(files) == 20
     assert all(b"SYNTHETIC DATA" in path.read_bytes() for path in tmp_path.glob("figures/*.svg"))
 
 
@@ -147,10 +150,74 @@ def test_one_participant_needs_no_plotting_library(tmp_path):
     assert not {"matplotlib", "nilearn", "sklearn"} & set(modules)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert table(page, "explanations")[1] == ["sub-0000", "Region 1", "Region 2", "+0.250"]
+    assert table(page, "terms")[-1][0] == "sum: the log-odds"
 
 
 def test_figures_need_no_home_and_ignore_the_users_style(tmp_path):
     (tmp_path / "matplotlibrc").write_text("text.usetex: True\nfigure.facecolor: 123456\n")
     results = mock_results(applied=True, participants=30, labelled=False)
-    in_new_process(results, tmp_path, HOME=str(tmp_path / "results" / "not-a-folder"))
+    modules = in_new_process(results, tmp_path, HOME=str(tmp_path / "results" / "not-a-folder"))
+    assert not {"matplotlib.pyplot", "nilearn"} & set(modules)
     assert b"#123456" not in (tmp_path / "figures" / "motion.svg").read_bytes()
+
+
+def test_a_single_person_gets_no_scores(tmp_path):
+    results = mock_results(applied=True, participants=1)
+    metrics = mock_results(applied=True).metrics.assign(n=1)
+    page = report(changed(results, metrics=metrics), tmp_path)
+    assert sections(page) == ["summary", "predicted", "participants", "methods"]
+    assert not re.search("ccuracy of|AUC|bootstrap", prose(page))
+
+
+@pytest.mark.parametrize(("participants", "unlike"), [(1, 1), (3, 3), (24, 2)])
+def test_a_scan_unlike_the_training_data_has_its_reason_and_no_number(
+    tmp_path, participants, unlike
+):
+    results = mock_results(applied=True, participants=participants, labelled=False)
+    rows = results.predictions[MAIN].assign(unlike_training=None)
+    rows.loc[: unlike - 1, ["probability", "prediction", "unlike_training"]] = np.nan, None, "noise"
+    terms = results.maps[0].terms
+    terms = terms[terms["participant_id"].isin(rows["participant_id"][unlike:])]
+    page = report(changed(results, predictions={MAIN: rows}, terms=terms), tmp_path)
+    first = table(page, "predictions")[1]
+    assert (first[2:4], first[-1]) == (["n/a", "n/a"], "noise")
+    assert "no prediction" in prose(page.partition("<nav>")[0])
+    assert not re.search(r"\b(nan|None)\b", prose(page))
+
+
+def test_each_atlas_has_its_own_maps_and_the_terms_of_both_add_up(tmp_path):
+    results = mock_results(participants=30, atlases=("First", "Second"), coordinates=False)
+    page = report(results, tmp_path)
+    for name, maps in zip(("edge-table", "atlas-Second_edge-table"), results.maps, strict=True):
+        assert table(page, name)[1][1].startswith(maps.edges["region_a"][0])
+        assert f'href="atlas-{maps.atlas.name}_desc-edges_importance.tsv"' in page
+    *terms, total = (float(row[1]) for row in table(page, "terms")[1:])
+    assert sum(terms) == pytest.approx(total, abs=0.01)
+    assert 1 / (1 + np.exp(-total)) == pytest.approx(
+        results.predictions[MAIN]["probability"][0], abs=1e-3
+    )
+
+    assert "Second has no coordinates, so the glass brains are left out" in prose(page)
+    drawn = {path.stem for path in tmp_path.glob("figures/*.svg")}
+    assert {"connectogram", "networks", "atlas-Second_connectogram"} <= drawn
+    assert not {"edges", "haufe", "lesions"} & drawn
+
+
+def test_groups_subgroups_duplicates_and_stability_are_where_they_belong(tmp_path):
+    results = mock_results(participants=40, coordinates=False)
+    copy = ["sub-0001", None, None, "North", "ASD", "duplicate", "Same.", True]
+    exclusions = pd.concat([results.exclusions, pd.DataFrame([copy], columns=EXCLUSION_COLUMNS)])
+    page = report(changed(results, exclusions=exclusions.reset_index(drop=True)), tmp_path)
+    assert [row[0] for row in table(page, "exclusions")[1:]] == ["sub-gone"]
+    assert [row[0] for row in table(page, "duplicates")[1:]] == ["sub-0001"]
+
+    women = results.samples.query("sex == 'F'")
+    cases = int(women["label"].sum())
+    assert ["Sex: F", f"{cases} ({cases / 20:.0%})"] in [
+        r[:2] for r in table(page, "characteristics")
+    ]
+    assert table(page, "subgroup-scores")[1][:2] == ["Sex: F", str(len(women))]
+
+    edges = page.partition('<section id="edges">')[2].partition("</section>")[0]
+    assert "r = 0.45, against 0.10 with shuffled labels" in edges
+    assert [row[0] for row in table(edges, "leading-edges")[1:]] == ["1", "3", "4"]

@@ -1,9 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 
-from bids_idgcn.core.results import MAIN, Confounding
-from bids_idgcn.report.summary import findings, headline
-from tests.report.mock_results import changed, mock_results
+from bids_idgcn.core.results import MAIN, NEUTRAL, PACKAGED, Confounding
+from bids_idgcn.report.summary import findings, headline, summarise
+from tests.report.mock_results import EXCLUSION_COLUMNS, SEPARATION, changed, mock_results
 
 
 @pytest.fixture(scope="module")
@@ -123,3 +124,72 @@ def test_applying_names_unseen_sites_and_leaves_out_the_training_set():
     assert "3 participants were in the model's training set" in warned(results)
     assert "not seen site West" in warned(results)
     assert "In 27 participants" in said(results)
+
+
+def test_a_confounded_study_names_the_variable_and_is_never_called_better(results):
+    verdict = Confounding(
+        0.5,
+        ("A reason.",),
+        telling=("sex",),
+        available=("site", "sex"),
+        unavailable=("age", "mean_fd"),
+    )
+    assert "better than a model with no brain data" in said(results)
+    text = said(changed(results, confounding=verdict))
+    assert "confounded by sex" in text
+    assert "better than a model with no brain data" not in text
+    assert "checked: site and sex. Not available, so not ruled out: age and head motion." in text
+
+
+def test_motion_is_told_in_three_ways_and_is_a_caution_if_the_score_follows_it(results):
+    motion = results.motion.assign(rho=0.31, ci_low=0.2, called_high=0.79, called_low=0.21)
+    (finding,) = summarise(changed(results, motion=motion)).motion
+    scores = results.metrics.query("scope == 'overall'").set_index(["method", "metric"])["value"]
+    assert finding.warning
+    assert "those who move more score higher (ρ = 0.31 in control" in finding.text
+    assert "79% of the 10 who moved more than 0.2 mm were called ASD, against 21%" in finding.text
+    assert f"and motion, the AUC is {scores[MAIN, 'matched_auc']:.2f}" in finding.text
+    assert f"(motion-neutral ID-GCN) scores {scores[NEUTRAL, 'auc']:.2f}" in finding.text
+
+
+def test_a_result_that_vanishes_in_matched_pairs_is_a_warning(results):
+    assert "matched on" in warned(with_score(results, "matched_auc", "overall", 0.5, 0.4, 0.6))
+
+
+def test_missing_motion_figures_are_said(results):
+    assert "no motion figures" in said(
+        changed(results, samples=results.samples.assign(mean_fd=np.nan))
+    )
+
+
+@pytest.mark.parametrize(
+    ("differing", "expected"),
+    [
+        ([], "No edge differs between the groups"),
+        ([40], "no edge both differs and is relied on"),
+        ([0, 1, 40], "The model also relies on 2 of them"),
+    ],
+)
+def test_findings_are_the_edges_that_differ_and_are_relied_on(results, differing, expected):
+    edges = results.maps[0].edges
+    edges = edges.assign(q=np.where(edges.index.isin(differing), 0.01, 0.5))
+    assert expected in said(changed(results, edges=edges))
+
+
+@pytest.mark.parametrize(("separation", "better"), [(3, True), (0.2, False)])
+def test_the_packaged_model_is_said_to_do_better_only_when_it_does(separation, better):
+    results = mock_results(separation=SEPARATION | {PACKAGED: separation})
+    assert ("packaged ABIDE model does better" in warned(results)) == better
+    assert ("ID-GCN is better than the packaged" in said(results)) != better
+    assert "CC BY-NC-SA 3.0" in said(results)
+
+
+@pytest.mark.parametrize(("other", "opposed"), [(1, True), (2, False)])
+def test_copies_of_a_scan_with_opposite_diagnoses_are_named(other, opposed):
+    results = mock_results(participants=40)
+    results.samples.loc[other, "family"] = "sub-0000"
+    rows = [
+        [f"sub-000{n}", None, None, "North", None, "duplicate", "Same.", True] for n in (0, other)
+    ]
+    text = warned(changed(results, exclusions=pd.DataFrame(rows, columns=EXCLUSION_COLUMNS)))
+    assert ("opposite diagnoses" in text and "sub-0000 and sub-0001" in text) == opposed

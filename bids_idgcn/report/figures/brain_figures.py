@@ -35,7 +35,7 @@ def edges(maps: AtlasMaps, classes: Classes) -> Drawing | None:
     _glass_brain(figure, (0.15, 0.05, 0.7, 0.33), "yx", adjacency, points)
     _name_nodes(above, maps.atlas, regions)
     _legend(figure, drawn.legend)
-    views = "From above, from behind and from the side."
+    views = "From above, from the side and from behind."
     return Drawing(figure, f"Glass brain of {drawn.title}", f"{drawn.caption} {views}")
 
 

@@ -4,12 +4,19 @@ import io
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import NamedTuple
 
 import matplotlib.style
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
+from PIL import Image
+
+from bids_idgcn.core.atomic import atomic
+from bids_idgcn.core.records import Array
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 BLUE, VERMILLION, GREEN, YELLOW = "#0072b2", "#d55e00", "#009e73", "#f0e442"
@@ -86,9 +93,18 @@ def lay_out(figure: Figure, *, synthetic: bool) -> None:
     figure.set_layout_engine(None)
 
 
-def export(figure: Figure) -> dict[str, bytes]:
-    """The figure as ``svg`` and as ``png``."""
-    svg, png = io.BytesIO(), io.BytesIO()
-    figure.savefig(svg, format="svg", metadata={"Date": None})
-    figure.savefig(png, format="png", dpi=DPI, pil_kwargs={"compress_level": 2})
-    return {"svg": svg.getvalue(), "png": png.getvalue()}
+def as_svg(figure: Figure) -> bytes:
+    figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
+    return svg.getvalue()
+
+
+def as_pixels(figure: Figure) -> Array:
+    figure.set_dpi(DPI)
+    (agg := FigureCanvasAgg(figure)).draw()
+    return np.asarray(agg.buffer_rgba())
+
+
+def write_png(path: Path, pixels: Array) -> None:
+    """Safe in a thread, unlike drawing, and about a quarter of a figure's time."""
+    with atomic(path) as partial:
+        Image.fromarray(pixels).convert("RGB").save(partial, dpi=(DPI, DPI), compress_level=2)

@@ -19,6 +19,8 @@ _BRIEFLY = {
     r"\b(Sup|Inf)erior\b": r"\1.",
     r"\bGyrus\b": "G.",
     r"\bCortex\b": "C.",
+    r"(temp)oro(occ)ipital": r"\1.-\2.",
+    r"(pars \w{4})\w+": r"\1.",
 }
 
 

@@ -1,7 +1,10 @@
 """Draw the figures that an analysis has data for, and save them for publication."""
 
+import gc
 from base64 import b64encode
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,21 +26,41 @@ def write_figures(results: Results, folder: Path) -> dict[str, Picture]:
     """Write ``folder/figures``, and return each figure by the name of its files."""
     if results.applied and lookup.people(results.samples) <= lookup.HANDFUL:
         return {}
+    with _without_collection():
+        return _write(results, folder)
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Drawing makes so many objects that Python would walk all of torch's again and again."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+def _write(results: Results, folder: Path) -> dict[str, Picture]:
     # Imported late: matplotlib takes longer to load than one participant takes to predict.
     from bids_idgcn.report.figures import canvas
 
-    pictures = {}
-    with canvas.style():
+    pictures, jobs = {}, []
+    with canvas.style(), ThreadPoolExecutor(1) as pool:
         for name, drawing in _drawings(results):
             if drawing is None:
                 continue
-            canvas.lay_out(drawing.figure, synthetic=results.synthetic)
-            images = canvas.export(drawing.figure)
-            files = {f"figures/{name}.{extension}": image for extension, image in images.items()}
-            for file, image in files.items():
-                write_bytes(folder / file, image)
-            source = f"data:image/svg+xml;base64,{b64encode(images['svg']).decode()}"
-            pictures[name] = Picture(drawing.title, drawing.caption, source, list(files))
+            figure, files = drawing.figure, [f"figures/{name}.svg", f"figures/{name}.png"]
+            canvas.lay_out(figure, synthetic=results.synthetic)
+            write_bytes(folder / files[0], svg := canvas.as_svg(figure))
+            jobs.append(pool.submit(canvas.write_png, folder / files[1], canvas.as_pixels(figure)))
+            source = f"data:image/svg+xml;base64,{b64encode(svg).decode()}"
+            pictures[name] = Picture(drawing.title, drawing.caption, source, files)
+            del drawing, figure
+            gc.collect(0)
+    for job in jobs:
+        job.result()
     return pictures
 
 

@@ -1,6 +1,7 @@
 """Figures that arrange the findings by network, and need no coordinates."""
 
-import matplotlib
+from itertools import cycle
+
 import numpy as np
 import pandas as pd
 from matplotlib.collections import LineCollection
@@ -10,12 +11,14 @@ from matplotlib.lines import Line2D
 from bids_idgcn.core.records import Array, Atlas, Classes
 from bids_idgcn.core.results import NETWORK_P, AtlasMaps
 from bids_idgcn.report import lookup
-from bids_idgcn.report.figures.canvas import BLUE, GREY, INK, VERMILLION, Drawing, new_figure, short
+from bids_idgcn.report.figures.canvas import BLUE, INK, VERMILLION, Drawing, new_figure, short
 from bids_idgcn.report.figures.edge_choice import brief, drawn_edges
 
 _MOST_NUMBERED = 17
 _CIRCLE_EDGES = 30
-_GAP = 0.08  # radians left open at the top and at the bottom
+# Tol's muted colours: apart for colour-blind readers, and from the colours of the edges.
+_PALETTE = "#332288 #117733 #ddcc77 #cc6677 #88ccee #882255 #44aa99 #999933 #aa4499 #777".split()  # noqa: SIM905
+_GAP = 0.08  # radians left open at the top
 
 
 def matrix(maps: AtlasMaps, classes: Classes) -> Drawing | None:
@@ -83,14 +86,13 @@ def connectogram(maps: AtlasMaps, classes: Classes) -> Drawing | None:
     axes.add_collection(lines, autolim=False)
 
     kinds = sorted(set(groups))
-    palette = matplotlib.colormaps["tab10" if len(kinds) <= 10 else "tab20"]
-    colours = {kind: palette(i % palette.N) if kind else GREY for i, kind in enumerate(kinds)}
+    colours = dict(zip(kinds, cycle(_PALETTE)))
     axes.scatter(*points[regions].T, c=[colours[k] for k in groups[regions]], s=42, zorder=3)
     for region, angle in zip(regions, np.degrees(angles), strict=True):
         right = points[region, 0] >= 0
         axes.text(
             *1.06 * points[region],
-            brief(atlas.names[region], 30),
+            brief(atlas.names[region], 32),
             rotation=angle if right else angle + 180,
             rotation_mode="anchor",
             ha="left" if right else "right",

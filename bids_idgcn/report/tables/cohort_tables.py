@@ -12,7 +12,6 @@ UNLABELLED = "No label"
 _STAGES = {
     "failed": "Could not be read",
     "quality": "Poor quality",
-    "motion": "Head motion",
     "selection": "Not selected",
     "unlike-training": "Unlike the training data",
     "no-data": "No data",

@@ -60,7 +60,7 @@ def card(results: Results) -> Card | None:
     for name, style, others in _groups(results, rows):
         below = np.searchsorted(others, probability) / len(others)
         share = np.where(np.isnan(probability), np.nan, below)
-        facts.append(Column(f"Share of {name} who score lower", share, ".0%"))
+        facts.append(Column(f"Percentile among {name}", 100 * share, ".0f"))
         heights = np.histogram(others, bins=20, range=(0, 1))[0]
         spread.append((f"{name} ({len(others):,})", style, list(heights / heights.max())))
     facts += [

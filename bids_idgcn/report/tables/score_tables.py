@@ -8,7 +8,11 @@ from bids_idgcn.report.text.wording import Estimate
 METRICS = {
     "auc": ("AUC", ".3f", "Share of pairs in which {positive} scores above {negative}"),
     "within_site_auc": ("Within-site AUC", ".3f", "The same, for pairs from one site (pooled)"),
-    "matched_auc": ("Matched AUC", ".3f", "The same, for pairs alike in site, age, sex and motion"),
+    "matched_auc": (
+        "Matched AUC",
+        ".3f",
+        "The same, for pairs alike in site, age, sex and motion (pooled)",
+    ),
     "balanced_accuracy": ("Balanced accuracy", ".1%", "The mean of recall and specificity"),
     "accuracy": ("Accuracy", ".1%", "Share of all predictions that were right"),
     "recall": ("Recall", ".1%", "Share of the {positive} group predicted as such"),

@@ -66,6 +66,12 @@ def _application(results: Results) -> Iterator[str]:
         f"{count(len(model.sites), 'site')}, and was applied without refitting."
     )
     rows = lookup.new_predictions(results)
+    if "unlike_training" in rows:
+        yield (
+            "A scan got no prediction if its partial correlations bore little likeness to the "
+            "training mean, or fitted it better mirrored."
+        )
+    rows = lookup.known(rows, "probability")
     if not lookup.flag(rows, "site_seen").all():
         yield "Sites that it had not seen were given its mean site effect."
     if lookup.flag(rows, "in_training").any():
@@ -142,7 +148,11 @@ def _confounds(results: Results) -> Iterator[str]:
             "logarithm of mean framewise displacement."
         )
     if NEUTRAL in results.predictions:
-        yield methods_model.NEUTRAL_SCORE
+        yield (
+            "For the motion-neutral score, the training set's held-out scores were regressed "
+            "within class on a parabola in the logarithm of mean framewise displacement. That "
+            "part was taken out of every score, and the rest was calibrated again."
+        )
     if results.confounding and (missing := confound_words(results.confounding.unavailable)):
         yield f"Not recorded, and so not examined as confounds: {missing}."
 
@@ -156,7 +166,7 @@ def _explanation(results: Results) -> Iterator[str]:
         "Edge importance was found by projecting each participant onto the decision boundary, "
         "inverting the network, and weighting the change in its input by the gradient "
         f"(Zhuang et al., 2019), {'out of fold' if held_out else 'on the training participants'}. "
-        + methods_model.CHANCE_IMPORTANCE
+        "It was divided by the variance that each edge's weight would have under shuffled labels."
     )
     if "p_corrected" in edges:
         yield "Its p-values were corrected by the maximum statistic (Nichols and Holmes, 2002)."

@@ -18,7 +18,8 @@ ATLASES = {
 _WHY = {
     "failed": "whose data could not be read",
     "quality": "for poor data quality",
-    "motion": "for head motion",
+    "--max-mean-fd": "for head motion",
+    "--min-time": "for too little usable scan time",
     "selection": "who were not selected",
     "unlike-training": "whose scans were unlike the others",
     "no-data": "who had no scan",
@@ -61,7 +62,11 @@ def _excluded(rows: pd.DataFrame) -> str:
     if rows.empty:
         return "Nobody was excluded."
     parts = []
-    for stage, own in rows.drop_duplicates("participant_id").groupby("stage", sort=False):
+    rows = rows.drop_duplicates("participant_id")
+    stages = rows["stage"]
+    for limit in ("--max-mean-fd", "--min-time"):  # The reason of a quality limit names its option.
+        stages = stages.mask(rows["reason"].str.contains(limit, na=False), limit)
+    for stage, own in rows.groupby(stages, sort=False):
         groups = [f"{n:,} {name}" for name, n in own["label"].value_counts().sort_index().items()]
         detail = f" ({', '.join(groups)})" if own["label"].notna().all() else ""
         parts.append(f"{len(own):,} {_WHY.get(str(stage), f'as “{stage}”')}{detail}")

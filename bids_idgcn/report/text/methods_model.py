@@ -5,11 +5,14 @@ from collections.abc import Iterator
 from bids_idgcn.core.results import PACKAGED, ModelSummary, Results
 from bids_idgcn.report.text.wording import confound_words, count, in_words, number
 
-NEUTRAL_SCORE = (
-    "The motion-neutral score was the same model's, less its dependence on head motion within "
-    "each class, which was learned from the training set."
-)
-CHANCE_IMPORTANCE = "What chance alone would give an edge was taken out."
+_COUPLINGS = {
+    "linear": "nothing",
+    "strong-edges": "the edges that differed most",
+    "variability": "the edges' variability",
+    "deviations": "absolute deviations from the training mean",
+    "spatial-deviations": "absolute deviations pooled over the spatial graph",
+    "functional-deviations": "absolute deviations pooled over the functional graph",
+}
 _SCREENING = {
     "forest": "ranked by a random forest of 300 trees (Breiman, 2001)",
     "effect": "ranked by their standardised group difference",
@@ -18,56 +21,80 @@ _SCREENING = {
 
 
 def classifier(results: Results) -> Iterator[str]:
-    model = results.model
+    model, recipe = results.model, results.model.recipe
     yield (
-        f"The classifier was an invertible dynamic graph convolutional network (ID-GCN; "
+        "The classifier was an invertible dynamic graph convolutional network (ID-GCN; "
         f"Chen et al., 2022), with the “{model.preset}” preset."
     )
-    if model.recipe.connectivity == "tangent":
+    if recipe.connectivity == "tangent":
         yield (
             "Each matrix was shrunk to 0.7 R + 0.3 I and mapped to tangent space "
             "(Varoquaux et al., 2010) by whitening with the training mean and taking the matrix "
-            "logarithm. Edges were "
-            "scaled by a prior that grows with the distance between the regions' centroids and "
-            "with their mean correlation in the training set."
+            "logarithm. Edges were scaled by a prior that grows with the distance between the "
+            "regions' centroids and with their mean correlation in the training set."
         )
+    if recipe.tempered:
+        yield "A scan that lay further from that mean than the training scans was scaled down."
     yield _features(model)
-    graphs = "no graph edges"
-    if k := model.recipe.neighbors:
-        graphs = (
-            f"a spatial and a functional graph, which joined each region to its {k} nearest and "
-            f"its {k} most correlated regions"
-        )
-    yield (
-        "Three invertible blocks applied Chebyshev convolutions with three terms "
-        f"(Defferrard et al., 2016) on {graphs}. A linear head read their output, with site as a "
-        "covariate."
-    )
+    yield from _network(model)
     if unplaced := [maps.atlas.name for maps in results.maps if not maps.atlas.has_coordinates]:
-        yield f"The spatial graph of {in_words(unplaced)} was empty, for want of coordinates."
-    if model.recipe.ridge_start:
         yield (
-            "The head started at the ridge solution, calibrated on inner folds, and the couplings "
-            "started at zero."
+            f"Without coordinates for {in_words(unplaced)}, the spatial graph was empty and no "
+            "distances were used."
         )
-    if model.recipe.epochs:
+    if recipe.epochs:
         yield _training(model)
-    if model.recipe.ensemble > 1:
-        yield f"Predictions were averaged over {model.recipe.ensemble} such networks."
+    if recipe.ensemble > 1:
+        yield f"Predictions were averaged over {recipe.ensemble} such networks."
     if len(results.maps) > 1:
         yield "Each atlas had a network of its own; their log-odds were averaged and calibrated."
     if model.started_from:
         of = ", made from ABIDE (Di Martino et al., 2014)" * (model.started_from == PACKAGED)
-        yield f"Training started from the model “{model.started_from}”{of}."
+        yield (
+            f"Training started from the model “{model.started_from}”{of}. Its features and "
+            "couplings were kept, a ridge regression on its errors was added to its head, and the "
+            "calibration was shrunk towards its own."
+        )
     if model.covariates:
         yield (
-            f"The influence of {confound_words(model.covariates)} was learned from the training "
-            "set and taken out of the score."
+            f"In each training set, held-out scores were regressed within class on "
+            f"{confound_words(model.covariates)}, and that part was taken out of every score."
         )
     yield (
         "The decision threshold was the prevalence in the training set "
         f"({number(model.threshold)} for the final model)."
     )
+
+
+def _network(model: ModelSummary) -> Iterator[str]:
+    recipe, graphs = model.recipe, "no graph edges"
+    if k := recipe.neighbors:
+        graphs = (
+            f"a spatial and a functional graph, which joined each region to its {k} nearest and "
+            f"its {k} most correlated regions"
+        )
+    yield (
+        f"The network had {count(recipe.depth, 'invertible block')} of Chebyshev convolutions "
+        f"(Defferrard et al., 2016) on {graphs}. A linear head read the output, with site as a "
+        "covariate."
+    )
+    if model.couplings:
+        chosen = [
+            _COUPLINGS.get(view, view) + f" for {atlas}" * (len(model.couplings) > 1)
+            for atlas, view in model.couplings.items()
+        ]
+        yield (
+            "It was fitted in closed form. The head was a ridge regression, calibrated on ten "
+            "inner folds. These could add one sparse term (strong edges, variability, or absolute "
+            "deviations from the training mean, alone or pooled over a graph) if its held-out "
+            f"scores added to the ridge's by three standard errors. The final model added "
+            f"{in_words(chosen, most=None)}."
+        )
+    elif recipe.ridge_start:
+        yield (
+            "The head started at the ridge solution, calibrated on inner folds, and the couplings "
+            "started at zero."
+        )
 
 
 def _features(model: ModelSummary) -> str:

@@ -74,8 +74,11 @@ def _trend(results: Results, trends: pd.DataFrame, follows: bool) -> Iterator[st
         f"{number(row['rho'])} in {results.classes[row['label']]}"
         for row in trends.to_dict("records")
     ]
-    verb = "follows" if follows else "does not clearly follow"
-    yield f"The score {verb} head motion within a group (ρ = {in_words(each)})."
+    opening = "The score does not clearly follow head motion within a group"
+    if follows:
+        way = "higher" if trends.loc[trends["rho"].abs().idxmax(), "rho"] > 0 else "lower"
+        opening = f"The score follows head motion: within a group, those who move more score {way}"
+    yield f"{opening} (ρ = {in_words(each)})."
     for row in lookup.select(trends, label=0).to_dict("records"):
         if min(row["n_high"], row["n"] - row["n_high"]) >= _FEWEST_MOVERS:
             yield (
