@@ -11,7 +11,8 @@ from bids_idgcn.report.text.wording import Estimate
 CHANCE = 0.5
 SIGNIFICANCE = 0.05
 HANDFUL = 20  # up to this many new people, a table says more than a figure
-_POOLED = ("within_site_auc", "calibration_error")  # small folds inflate the calibration error
+# Small folds have few pairs, and inflate the calibration error.
+_POOLED = ("within_site_auc", "matched_auc", "calibration_error")
 
 
 def select(table: pd.DataFrame | None, **values: object) -> pd.DataFrame:

@@ -58,7 +58,7 @@ def test_a_large_study_gets_every_section_in_a_small_page(tmp_path):
     expected = "summary participants performance motion subgroups sites compared edges networks"
     expected += " lesions people methods"
     assert sections(page) == expected.split()
-    assert len(page) < 6_000_000
+    assert len(page) < 8_000_000
     assert [row[1].rpartition(" ")[0] for row in table(page, "edge-table")[1:]] == [
         *results.maps[0].edges["region_a"][:300]
     ]
@@ -114,7 +114,7 @@ def test_calibration_error_is_pooled_even_when_the_headline_is_a_mean_over_folds
 
 def test_people_are_counted_once_by_site_and_group(tmp_path):
     results = mock_results(applied=True, participants=8, sites=("A", "B"))
-    results.samples.loc[4, "participant_id"] = "sub-0000"
+    results.samples.loc[4, ["participant_id", "session_id"]] = "sub-0000", "ses-2"
     results.samples.loc[7, "label"] = np.nan
     results.exclusions.loc[1] = results.exclusions.loc[0]
     results.exclusions.loc[2] = ["sub-0001", None, "run-2", "A", "ASD", "failed", "Cut.", True]

@@ -79,7 +79,8 @@ def _trend(results: Results, trends: pd.DataFrame, follows: bool) -> Iterator[st
         way = "higher" if trends.loc[trends["rho"].abs().idxmax(), "rho"] > 0 else "lower"
         opening = f"The score follows head motion: within a group, those who move more score {way}"
     yield f"{opening} (ρ = {in_words(each)})."
-    for row in lookup.select(trends, label=0).to_dict("records"):
+    controls = lookup.select(trends, label=0).dropna(subset=["called_high", "called_low"])
+    for row in controls.to_dict("records"):
         if min(row["n_high"], row["n"] - row["n_high"]) >= _FEWEST_MOVERS:
             yield (
                 f"In the {results.classes.negative} group, {row['called_high']:.0%} of the "
