@@ -131,6 +131,16 @@ def leading_edges(maps: AtlasMaps) -> pd.DataFrame:
     return rows if rows.empty else rows[(rows["q"] < FINDING_Q) & flag(rows, "top_10_percent")]
 
 
+def prefix(results: Results, maps: AtlasMaps) -> str:
+    """What the names of an atlas's figures, tables and sections begin with."""
+    return "" if maps is results.maps[0] else f"atlas-{maps.atlas.name}_"
+
+
+def suffix(results: Results, maps: AtlasMaps) -> str:
+    """What their titles end with."""
+    return f" ({maps.atlas.name})" if len(results.maps) > 1 else ""
+
+
 def uses_packaged_model(results: Results) -> bool:
     """Whether it was applied, started from, or scored as a reference."""
     return PACKAGED in (results.model.packaged, results.model.started_from, *results.predictions)

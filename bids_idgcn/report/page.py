@@ -18,11 +18,13 @@ def write_report(results: Results, folder: Path) -> None:
     """Write ``report.html`` in ``folder``, and its figures in ``folder/figures``."""
     cards = [
         (
-            _ROLES.get(m, "Reference"),
-            lookup.method_name(m),
-            *(lookup.score(results, s, m) for s in ("auc", "balanced_accuracy")),
+            _ROLES.get(method, "Reference"),
+            lookup.method_name(method),
+            auc,
+            lookup.score(results, "balanced_accuracy", method),
         )
-        for m in (MAIN, NEUTRAL, PACKAGED, *REFERENCES)
+        for method in (MAIN, NEUTRAL, PACKAGED, *REFERENCES)
+        if (auc := lookup.score(results, "auc", method)).known
     ]
     page = render(
         "group.html",
@@ -31,7 +33,7 @@ def write_report(results: Results, folder: Path) -> None:
         synthetic=summary.synthetic_notice(results) if results.synthetic else "",
         not_a_diagnosis=summary.NOT_A_DIAGNOSIS,
         summary=summary.summarise(results),
-        cards=[card for card in cards if card[2].known],
+        cards=cards,
         sections=sections(results, write_figures(results, folder)),
         methods=describe(results),
     )

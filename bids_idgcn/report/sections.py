@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from bids_idgcn.core.results import AtlasMaps, Results
 from bids_idgcn.report import lookup
 from bids_idgcn.report.blocks import Block, Paragraph, Picture, Section
-from bids_idgcn.report.figures.gallery import prefix
 from bids_idgcn.report.summary import at_chance
 from bids_idgcn.report.tables import cohort_tables, edge_tables, person_tables, score_tables
 from bids_idgcn.report.text import on_confounds, on_maps
@@ -102,8 +101,8 @@ def _unlabelled(results: Results, pictures: _Pictures) -> _Blocks:
 def _of_atlas(results: Results, maps: AtlasMaps, pictures: _Pictures) -> _Plan:
     if lookup.select(maps.edges).empty:
         return []
-    start, classes = prefix(results, maps), results.classes
-    of = f" ({maps.atlas.name})" if len(results.maps) > 1 else ""
+    start, classes = lookup.prefix(results, maps), results.classes
+    of = lookup.suffix(results, maps)
     own = {name.removeprefix(start): p for name, p in pictures.items() if name.startswith(start)}
     networks: _Blocks = [
         _said(on_maps.networks(maps, classes)),
@@ -119,7 +118,7 @@ def _of_atlas(results: Results, maps: AtlasMaps, pictures: _Pictures) -> _Plan:
 
 
 def _edges(results: Results, maps: AtlasMaps, pictures: _Pictures) -> _Blocks:
-    start = prefix(results, maps)
+    start = lookup.prefix(results, maps)
     meaning = (
         "An edge is the connection between two regions. Its importance says how much the model "
         "relies on it, which is not proof that the groups differ there."

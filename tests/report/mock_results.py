@@ -79,7 +79,7 @@ def mock_results(
     tables = {} if applied else _training_tables(metrics)
     if metrics is not None:
         tables |= {"motion": _motion(predictions), "groups": groups_table(samples)}
-    log_odds = logit(predictions[MAIN]["probability"].to_numpy()) / len(atlases)
+    log_odds = logit(predictions[MAIN]["probability"].to_numpy())
     maps = tuple(
         AtlasMaps(
             atlas=atlas,

@@ -185,13 +185,13 @@ def test_a_scan_unlike_the_training_data_has_its_reason_and_no_number(
     assert not re.search(r"\b(nan|None)\b", prose(page))
 
 
-def test_each_atlas_has_its_own_maps_and_the_terms_of_both_add_up(tmp_path):
+def test_each_atlas_has_its_own_maps_and_terms(tmp_path):
     results = mock_results(participants=30, atlases=("First", "Second"), coordinates=False)
     page = report(results, tmp_path)
     for name, maps in zip(("edge-table", "atlas-Second_edge-table"), results.maps, strict=True):
         assert table(page, name)[1][1].startswith(maps.edges["region_a"][0])
         assert f'href="atlas-{maps.atlas.name}_desc-edges_importance.tsv"' in page
-    *terms, total = (float(row[1]) for row in table(page, "terms")[1:])
+    *terms, total = (float(row[1]) for row in table(page, "atlas-Second_terms")[1:])
     assert sum(terms) == pytest.approx(total, abs=0.01)
     assert 1 / (1 + np.exp(-total)) == pytest.approx(
         results.predictions[MAIN]["probability"][0], abs=1e-3

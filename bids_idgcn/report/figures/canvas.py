@@ -57,7 +57,7 @@ def style() -> Iterator[None]:
 
 def new_figure(height: float, *, laid_out: bool = True) -> Figure:
     """One that is not ``laid_out`` places its own axes, and leaves its top free for a mark."""
-    return Figure(figsize=(WIDTH, height), layout="constrained" if laid_out else "none")
+    return Figure(figsize=(WIDTH, height), layout="constrained" if laid_out else None)
 
 
 def short(name: object, most: int = 32) -> str:

@@ -9,17 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bids_idgcn.core.atomic import write_bytes
-from bids_idgcn.core.results import AtlasMaps, Results
+from bids_idgcn.core.results import Results
 from bids_idgcn.report import lookup
 from bids_idgcn.report.blocks import Picture
 
 if TYPE_CHECKING:
     from bids_idgcn.report.figures.canvas import Drawing
-
-
-def prefix(results: Results, maps: AtlasMaps) -> str:
-    """What the names of an atlas's figures, tables and sections begin with."""
-    return "" if maps is results.maps[0] else f"atlas-{maps.atlas.name}_"
 
 
 def write_figures(results: Results, folder: Path) -> dict[str, Picture]:
@@ -85,4 +80,4 @@ def _drawings(results: Results) -> Iterator[tuple[str, "Drawing | None"]]:
             "lesions": brain_figures.lesions,
         }
         for name, painter in painters.items():
-            yield prefix(results, maps) + name, painter(maps, results.classes)
+            yield lookup.prefix(results, maps) + name, painter(maps, results.classes)

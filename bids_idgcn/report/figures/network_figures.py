@@ -1,6 +1,7 @@
 """Figures that arrange the findings by network, and need no coordinates."""
 
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -39,7 +40,12 @@ def matrix(maps: AtlasMaps, classes: Classes) -> Drawing | None:
         label = f"{z:z.1f}".replace("-", "−") * (len(names) <= _MOST_NUMBERED)
         colour = "white" if abs(z) > 0.6 * norm.halfrange else INK
         weight = "bold" if p < NETWORK_P else "normal"
-        style = {"color": colour, "weight": weight, "fontsize": 7, "in_layout": False}
+        style: dict[str, Any] = {
+            "color": colour,
+            "weight": weight,
+            "fontsize": 7,
+            "in_layout": False,
+        }
         axes.text(
             x + 0.5, y + 0.5, label + "*" * (p < NETWORK_P), ha="center", va="center", **style
         )
@@ -87,11 +93,13 @@ def connectogram(maps: AtlasMaps, classes: Classes) -> Drawing | None:
 
     kinds = sorted(set(groups))
     colours = dict(zip(kinds, cycle(_PALETTE)))
-    axes.scatter(*points[regions].T, c=[colours[k] for k in groups[regions]], s=42, zorder=3)
+    x, y = points.T
+    axes.scatter(x[regions], y[regions], c=[colours[k] for k in groups[regions]], s=42, zorder=3)
     for region, angle in zip(regions, np.degrees(angles), strict=True):
-        right = points[region, 0] >= 0
+        right = x[region] >= 0
         axes.text(
-            *1.06 * points[region],
+            1.06 * x[region],
+            1.06 * y[region],
             brief(atlas.names[region], 32),
             rotation=angle if right else angle + 180,
             rotation_mode="anchor",

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from bids_idgcn.core.records import Array
-from bids_idgcn.core.results import BASELINE_TERM, MAIN, NEUTRAL, SITE_TERM, Results
+from bids_idgcn.core.results import MAIN, NEUTRAL, AtlasMaps, Results
 from bids_idgcn.report import lookup
 from bids_idgcn.report.blocks import Card, Column, Table
 from bids_idgcn.report.lookup import flag
@@ -69,7 +69,8 @@ def card(results: Results) -> Card | None:
         if len(lookup.known(results.samples, column))
     ]
     edges = None if is_listed(results) else explanations(results, visits)
-    tables = [table for table in (_terms(results, visits), edges) if table]
+    terms = (_terms(results, maps, visits) for maps in results.maps)
+    tables = [table for table in (*terms, edges) if table]
     return Card(predictions(results, rows, "predictions", facts), spread, tables)
 
 
@@ -80,7 +81,10 @@ def is_listed(results: Results) -> bool:
 
 def explanations(results: Results, visits: pd.Index | None = None) -> Table | None:
     """Each visit's strongest edges in every atlas; with ``visits``, for a card."""
-    rows = _of_every_atlas(results, "explanations", visits)
+    parts = [
+        lookup.select(maps.explanations).assign(atlas=maps.atlas.name) for maps in results.maps
+    ]
+    rows = _owned(lookup.known(pd.concat(parts, ignore_index=True), "contribution"), visits)
     if rows.empty:
         return None
     rows = rows[rows["rank"] <= _EXPLAINED_EDGES]
@@ -103,49 +107,38 @@ def explanations(results: Results, visits: pd.Index | None = None) -> Table | No
     )
 
 
-def _terms(results: Results, visits: pd.Index) -> Table | None:
-    """The largest terms by name, the others as one, site and baseline, and the sum of them all."""
-    rows = _of_every_atlas(results, "terms", visits)
+def _terms(results: Results, maps: AtlasMaps, visits: pd.Index) -> Table | None:
+    """The largest pairs of networks by name, the others as one, the other terms, and their sum."""
+    rows = _owned(lookup.known(maps.terms, "contribution"), visits)
     if rows.empty:
         return None
-    fixed = rows["term"].isin([SITE_TERM, BASELINE_TERM])
-    size = rows["contribution"].abs().mask(fixed)
+    pairs = rows["term"].isin([term for term in rows["term"].unique() if " – " in term])
+    size = rows["contribution"].abs().where(pairs)
     place = size.groupby(rows["owner"]).rank(method="first", ascending=False)
-    named = place <= _NAMED_TERMS
     rows = rows.assign(
-        term=rows["term"].where(named | fixed, "all other terms"),
-        atlas=rows["atlas"].where(named & (len(results.maps) > 1), ""),
+        term=rows["term"].mask(place > _NAMED_TERMS, "all other pairs"),
         place=place.clip(upper=_NAMED_TERMS + 1).fillna(_NAMED_TERMS + 2),
     )
-    total = rows.assign(term="sum: the log-odds", atlas="", place=_NAMED_TERMS + 3)
-    keys = ["owner", "place", "term", "atlas"]
-    rows = pd.concat([rows, total]).groupby(keys, as_index=False)["contribution"].sum()
+    total = rows.groupby("owner", as_index=False)["contribution"].sum()
+    rows = pd.concat([rows, total.assign(term="sum: the log-odds", place=_NAMED_TERMS + 3)])
+    rows = rows.groupby(["owner", "place", "term"], as_index=False)["contribution"].sum()
     negative, positive = results.classes
     return Table(
-        "terms",
-        "The terms behind the probability",
+        f"{lookup.prefix(results, maps)}terms",
+        f"The terms behind the probability{lookup.suffix(results, maps)}",
         f"A positive term points to {positive}, and a negative one to {negative}. They add up to "
         "the log-odds of the probability. A pair of networks stands for all edges between them.",
-        [
-            Column("Term", rows["term"], details=rows["atlas"]),
-            Column("Contribution", rows["contribution"], "+.3f"),
-        ],
+        [Column("Term", rows["term"]), Column("Contribution", rows["contribution"], "+.3f")],
         total=True,
         owners=rows["owner"].to_numpy(),
     )
 
 
-def _of_every_atlas(results: Results, name: str, visits: pd.Index | None) -> pd.DataFrame:
-    """A table of the maps, with its ``atlas``, and each row's ``owner`` among the visits."""
-    parts = [
-        table.assign(atlas=maps.atlas.name)
-        for maps in results.maps
-        if len(table := lookup.known(getattr(maps, name), "contribution"))
-    ]
-    rows = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
+def _owned(rows: pd.DataFrame, visits: pd.Index | None) -> pd.DataFrame:
+    """The rows with their ``owner``: a position among the visits."""
     if rows.empty or visits is None:
         return rows
-    rows["owner"] = visits.get_indexer(_visits(rows))
+    rows = rows.assign(owner=visits.get_indexer(_visits(rows)))
     return rows[rows["owner"] >= 0]
 
 

@@ -67,12 +67,11 @@ def sites(results: Results) -> Table | None:
 
 
 def subgroups(results: Results) -> Table:
+    rows = lookup.select(results.metrics, method=MAIN, metric="auc").to_dict("records")
     sizes = {
-        (scope, str(row["subgroup"])): row["n"]
-        for scope in SUBGROUP_SCOPES
-        for row in lookup.select(results.metrics, scope=scope, method=MAIN, metric="auc").to_dict(
-            "records"
-        )
+        (row["scope"], str(row["subgroup"])): row["n"]
+        for row in rows
+        if row["scope"] in SUBGROUP_SCOPES and row["n"] > 1
     }
     columns = [
         Column("Subgroup", [f"{scope.capitalize()}: {name}" for scope, name in sizes]),
