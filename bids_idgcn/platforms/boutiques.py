@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from bids_idgcn import __version__
-from bids_idgcn.core.options import Option, flag
-from bids_idgcn.core.settings import DESCRIPTION, GROUPS, LEVELS, POSITIONALS, name_or_path
+from bids_idgcn.core.options import Option, flag, name_or_path
+from bids_idgcn.core.settings import DESCRIPTION, GROUPS, LEVELS, POSITIONALS
 from bids_idgcn.platforms.declarations import exit_codes
 
 EXAMPLE = {"bids_dir": "demo/study", "output_dir": "demo/boutiques", "analysis_level": "group"}

@@ -9,8 +9,8 @@ from typing import Any
 
 from bids_idgcn.bids.names import read_json
 from bids_idgcn.core.errors import DataError, MissingInputError, UsageError, listing
-from bids_idgcn.core.options import Option, flag
-from bids_idgcn.core.settings import LEVELS, name_or_path
+from bids_idgcn.core.options import Option, flag, name_or_path
+from bids_idgcn.core.settings import LEVELS
 from bids_idgcn.platforms.declarations import options
 
 FILE_KEYS = ("bold", "mask", "regressors", "connectivity")
