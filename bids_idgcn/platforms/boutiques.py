@@ -27,6 +27,7 @@ _OUTPUTS = {
     "lesions": ("group/*/atlas-*_desc-lesion_importance.tsv", "The cost of removing each region."),
     "trained_model": ("group/*/model", "The final model, for --model."),
     "report": ("group/*/report.html", "The report of a group analysis."),
+    "index": ("index.html", "Everyone's quality, and links to all analyses."),
     "logs": ("logs/*.log", "One log for each call."),
 }
 
