@@ -13,7 +13,7 @@ import pytest
 from bids_idgcn.derivatives import runs as derivatives
 from bids_idgcn.workflows import one_run as extraction
 from bids_idgcn.workflows import publishing as analysis
-from bids_idgcn.workflows.outcomes import Work
+from bids_idgcn.workflows.outcomes import Training
 from tests.series_studies import Study, table
 
 pytestmark = pytest.mark.usefixtures("no_report")
@@ -218,17 +218,17 @@ def test_folds_of_another_device_are_not_mixed_in(study, capsys):
 
 
 def test_a_job_whose_folder_was_taken_over_publishes_nothing(study, monkeypatch, capsys):
-    do_missing = Work.do_missing
+    do_missing = Training.do_missing
 
     def overtaken(work, running):
-        monkeypatch.setattr(Work, "do_missing", do_missing)
+        monkeypatch.setattr(Training, "do_missing", do_missing)
         study.edit(lambda people: people.assign(diagnosis=people["diagnosis"].to_numpy()[::-1]))
         folder = study.analyse("--cv", "none", "--overwrite", "--random-seed", 1)
         published.update({path: path.read_bytes() for path in folder.glob("*.*")})
         do_missing(work, running)
 
     published = {}
-    monkeypatch.setattr(Work, "do_missing", overtaken)
+    monkeypatch.setattr(Training, "do_missing", overtaken)
     assert study.run("--cv", "none") == 73
     assert "Another job has taken" in capsys.readouterr().err
     assert published == {path: path.read_bytes() for path in published}
