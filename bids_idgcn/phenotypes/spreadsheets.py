@@ -8,6 +8,7 @@ import zipfile
 from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 from itertools import islice, zip_longest
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +58,9 @@ def read_cells(path: Path) -> pd.DataFrame:
 
 def read_text(path: Path) -> str:
     """The text of a user's file, with ``\\n`` for every kind of line end."""
-    decoded = charset_normalizer.from_bytes(_read_bytes(path), cp_isolation=ENCODINGS).best()
+    # Validity alone decides: a table is too unlike prose to be judged by how plausible it looks.
+    valid = charset_normalizer.from_bytes(_read_bytes(path), cp_isolation=ENCODINGS, threshold=inf)
+    decoded = min(valid, key=lambda match: match.encoding == "cp1252", default=None)
     if decoded is None or "\0" in (text := str(decoded)):
         raise DataError(f"{path} is not a text table. Save it as .xlsx, or as CSV in UTF-8.")
     return re.sub(r"\r\n?", "\n", text)

@@ -49,6 +49,13 @@ def test_saved_forms_read_like_the_clean_file(tmp_path, form):
     assert rows_of(read(tmp_path, SAVED[form])) == ROWS
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("cell", ["12€", "ÅÄÖ", "–1,5"])
+def test_text_that_is_unlike_prose_is_decoded_rightly(tmp_path, encoding, cell):
+    content = f"id;site\n1;{cell}\n2;{cell}\n".encode(encoding)
+    assert read(tmp_path, content)["site"].tolist() == [cell, cell]
+
+
 def test_rows_are_indexed_by_their_line(tmp_path):
     assert read(tmp_path, "Title\n\nid\n1\n\n2\n").index.tolist() == [4, 6]
 
