@@ -27,7 +27,8 @@ logger = logging.getLogger(__name__)
 
 
 def open_model(source: str, folder: AnalysisFolder, device: str) -> IDGCNClassifier:
-    if source != PACKAGED and Path(source).resolve().is_relative_to(folder.path.resolve()):
+    path = Path(source).expanduser().resolve()
+    if source != PACKAGED and path.is_relative_to(folder.path.resolve()):
         raise UsageError(f"{folder.path} holds the model itself. Choose another --analysis-label.")
     return IDGCNClassifier.load(source, device)
 

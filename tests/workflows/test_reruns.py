@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from bids_idgcn import load_cohort
 from bids_idgcn.derivatives import runs as derivatives
 from bids_idgcn.workflows import one_run as extraction
 from bids_idgcn.workflows import publishing as analysis
@@ -125,13 +126,18 @@ def relabel(study):
     study.edit(lambda t: t.assign(diagnosis=t["diagnosis"].mask(t.index == 0, "ASD")))
 
 
+def extract_other_data(study):
+    shutil.copy(study.series(3), study.series(2))
+    load_cohort(study.root, study.out, overwrite=True)
+
+
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
         (None, ["--epochs", 1], "--epochs was"),
         (relabel, [], "1 participant with other phenotypes or folds (sub-00000)"),
         (lambda s: shutil.rmtree(s.root / "sub-00001"), [], "1 participant removed"),
-        (lambda s: shutil.copy(s.series(3), s.series(2)), [], "1 participant with other data"),
+        (extract_other_data, [], "1 participant with other data"),
     ],
 )
 def test_a_label_is_not_reused_for_another_analysis(study, capsys, change, options, message):

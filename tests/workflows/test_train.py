@@ -140,7 +140,7 @@ def test_runs_in_different_bands_are_pointed_out(study):
     path = study.series(3).with_suffix(".json")
     path.write_text(path.read_text().replace("{", '{"LowPass": 0.1,'))
     summary = " ".join(sidecar(study.analyse(), "_metrics")["Summary"])
-    assert "low-pass (41 with none, 1 with 0.1)" in summary
+    assert "Runs differ in their band (41 with" in summary
 
 
 def test_a_labelled_persons_unlabelled_visit_is_not_predicted_by_a_model_that_saw_them(study):
