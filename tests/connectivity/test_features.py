@@ -1,11 +1,28 @@
 import numpy as np
+import pytest
+import torch
 from scipy.linalg import fractional_matrix_power, logm
 
 from bids_idgcn.connectivity.edges import to_matrices
 from bids_idgcn.connectivity.graphs import adjacencies
 from bids_idgcn.connectivity.screening import best_of_rows
-from bids_idgcn.connectivity.tangent import TangentSpace
+from bids_idgcn.connectivity.tangent import TangentSpace, log_by_eigenvalues, log_by_products
 from tests.cohorts import make_cohort
+
+
+def tangent(correlation, mean):
+    space = TangentSpace(mean, torch.device("cpu"))
+    return space.transform(torch.from_numpy(correlation), np.isnan(correlation)).numpy()
+
+
+@pytest.mark.parametrize("logarithm", [log_by_eigenvalues, log_by_products])
+def test_both_matrix_logarithms_equal_scipys(logarithm):
+    series = np.random.default_rng(0).normal(size=(60, 40)) + np.random.default_rng(1).normal(
+        size=40
+    )
+    matrix = series @ series.T / 40 + 0.02 * np.eye(60)  # Eigenvalues from 0.02 to about 60.
+    found = logarithm(torch.tensor(matrix[None], dtype=torch.float32))
+    np.testing.assert_allclose(found[0], logm(matrix), atol=2e-4)
 
 
 def without_region(cohort, region):
@@ -19,15 +36,15 @@ def test_tangent_vector_is_the_logarithm_of_the_whitened_matrix():
     shrunk = 0.7 * to_matrices(cohort.correlation.astype(float), 1) + 0.3 * np.eye(16)
     whitener = fractional_matrix_power(shrunk.mean(axis=0), -0.5)
     expected = logm(whitener @ shrunk[3] @ whitener)[cohort.atlas.edges]
-    found = TangentSpace(cohort.correlation.mean(axis=0)).transform(cohort.correlation[3:4])
+    found = tangent(cohort.correlation[3:4], cohort.correlation.mean(axis=0))
     np.testing.assert_allclose(found[0], expected, atol=1e-5)
 
 
 def test_an_uncovered_region_barely_moves_the_other_edges():
     cohort = make_cohort(20)
-    space = TangentSpace(cohort.correlation.mean(axis=0))
+    mean = cohort.correlation.mean(axis=0)
     holed, lost = without_region(cohort, 4)
-    whole, found = space.transform(cohort.correlation), space.transform(holed)
+    whole, found = tangent(cohort.correlation, mean), tangent(holed, mean)
     assert np.corrcoef(whole[:, ~lost].ravel(), found[:, ~lost].ravel())[0, 1] > 0.98
     assert np.abs(found[:, lost]).mean() < np.abs(whole[:, lost]).mean() / 2
 
@@ -52,7 +69,13 @@ def test_an_uncovered_region_has_no_graph_edges():
         assert not graph[:, 4].any()
 
 
+def test_an_atlas_without_coordinates_has_an_empty_spatial_graph():
+    spatial, functional = adjacencies(make_cohort(2).correlation, np.full((16, 3), np.nan), 3)
+    assert not spatial.any()
+    assert functional.any()
+
+
 def test_each_region_keeps_its_own_best_edges():
     # Edges of four regions: 01 02 03 12 13 23.
-    best = best_of_rows(np.array([1.0, 6, 2, 3, 5, 4]), 2)
+    best = best_of_rows(torch.tensor([1.0, 6, 2, 3, 5, 4]), 2)
     assert best.tolist() == [[1, 2], [4, 3], [1, 5], [4, 5]]

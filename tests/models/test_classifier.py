@@ -17,7 +17,7 @@ from bids_idgcn.models.membership import join_duplicates
 from tests.cohorts import make_atlas, make_cohort, make_samples
 
 COHORT, NEW = make_cohort(), make_cohort(48, seed=1)
-SMALL = {"paper": {"features": 8, "dynamic_features": 3}, "default": {"ensemble": 2}}
+SMALL = {"paper": {"features": 8, "dynamic_features": 3}, "default": {"epochs": 1, "ensemble": 2}}
 
 
 @pytest.fixture(scope="module", params=SMALL)

@@ -1,7 +1,11 @@
 import pytest
 
 from bids_idgcn.core.records import Processing
-from bids_idgcn.models.compatibility import processing_doubts
+from bids_idgcn.models.compatibility import processing_caveats
+
+
+def caveats(trained, given):
+    return processing_caveats([trained], given, [trained])
 
 
 @pytest.mark.parametrize(
@@ -17,10 +21,10 @@ from bids_idgcn.models.compatibility import processing_doubts
     ],
 )
 def test_a_difference_from_the_models_series_is_named_with_its_unit(trained, given, expected):
-    doubts = processing_doubts(Processing(True, False, **trained), Processing(True, False, **given))
-    assert doubts == [f"The model's series had {expected}."]
+    found = caveats(Processing(True, False, **trained), Processing(True, False, **given))
+    assert found == [f"The model's series had {expected}."]
 
 
-def test_what_is_not_a_difference_raises_no_doubt():
+def test_what_is_not_a_difference_raises_no_caveat():
     ours = Processing(True, False, high_pass=0.001, strategy="simple", fd_thresh=0.5)
-    assert processing_doubts(Processing(True, False), ours) == []
+    assert caveats(Processing(True, False), ours) == []

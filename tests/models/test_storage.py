@@ -44,8 +44,8 @@ def test_an_altered_description_is_refused_but_a_reformatted_one_is_not(folder):
 
 
 def test_a_newer_format_asks_for_an_upgrade(folder):
-    edit(folder, FormatVersion=3)
-    with pytest.raises(DataError, match=r"format 3.*Upgrade"):
+    edit(folder, FormatVersion=4)
+    with pytest.raises(DataError, match=r"format 4.*Upgrade"):
         IDGCNClassifier.load(folder)
 
 
