@@ -15,20 +15,21 @@ from bids_idgcn.models.training_set import TrainingSet
 
 MOTION = "mean_fd"
 _STILLEST_MM = 0.01
+_PEOPLE_IN_PIECE, _MOST_PIECES = 15, 8
 # In people: it keeps the effect of a rare level, or of a copy of the diagnosis, near zero.
 _PENALTY = 0.1
 
 
 @dataclass(frozen=True)
 class Effect:
-    """How the score follows one column: by level, or as a parabola within the training range.
+    """How the score follows one column: by level, or by straight lines between ``knots``.
 
     A sample with no value, or with a new level, has the mean effect, which is zero.
     """
 
     name: str
     levels: Sequence[str] = ()
-    span: Sequence[float] = ()
+    knots: Sequence[float] = ()
     centre: Sequence[float] = ()
     weights: Sequence[float] = ()
 
@@ -36,8 +37,9 @@ class Effect:
     def of(cls, samples: pd.DataFrame, name: str, weights: Array) -> Self:
         column = _column(samples, name)
         if is_numeric_dtype(column):
-            numbers = _numbers(column)
-            effect = cls(name, span=(float(np.nanmin(numbers)), float(np.nanmax(numbers))))
+            pieces = np.clip(weights.sum() // _PEOPLE_IN_PIECE, 1, _MOST_PIECES)
+            knots = np.nanquantile(_numbers(column), np.linspace(0, 1, int(pieces) + 1))
+            effect = cls(name, knots=np.unique(knots).tolist())
         else:
             effect = cls(name, levels=tuple(sorted(set(column.dropna().astype(str)))))
         terms, known = effect._terms(column)
@@ -51,9 +53,10 @@ class Effect:
         if self.levels:
             member = column.astype(str).to_numpy(str)[:, None] == np.array(self.levels)
             return member, member.any(axis=1)
-        low, high = self.span
-        place = (2 * np.clip(_numbers(column), low, high) - low - high) / (high - low or 1)
-        return np.column_stack([2 * place, place**2]), ~np.isnan(place)
+        numbers, heights = _numbers(column), np.eye(len(self.knots))
+        return np.column_stack([np.interp(numbers, self.knots, h) for h in heights]), ~np.isnan(
+            numbers
+        )
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The training side of one split in one atlas."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -51,11 +52,15 @@ class TrainingSet:
             "folds", lambda: deal(self.cohort.samples, self.labels, INNER_FOLDS, self.seed)
         )
 
-    @property
+    @cached_property
     def fits(self) -> Array:
-        """The samples' weights in each inner fold's fit, and last in the fit to everybody."""
+        """The samples' weights in each inner fold's fit, and last in the fit to everybody.
+
+        All add up to the same, so that held-out scores are on the scale of the last fit's.
+        """
         fold = self.inner_folds
-        return self.weights[:, None] * (fold[:, None] != np.arange(fold.max() + 2))
+        weights = self.weights[:, None] * (fold[:, None] != np.arange(fold.max() + 2))
+        return weights * self.weights.sum() / weights.sum(axis=0)
 
     def centred(self, columns: Array) -> Array:
         """(samples, fits) values less each fit's mean over its own training samples."""

@@ -140,7 +140,9 @@ def test_a_person_counts_once_however_many_visits():
     rows = np.r_[np.arange(len(COHORT)), [3] * 20]
     repeated = COHORT[rows]
     repeated.samples["session_id"] = [f"ses-{n}" for n in range(len(rows))]
-    once, often = (IDGCNClassifier(epochs=0).fit(c, c.labels) for c in (COHORT, repeated))
+    once, often = (
+        IDGCNClassifier(allow_relatives=True).fit(c, c.labels) for c in (COHORT, repeated)
+    )
     assert often.threshold_ == pytest.approx(0.5)
     assert np.corrcoef(once.decision_function(NEW), often.decision_function(NEW))[0, 1] > 0.9999
 

@@ -68,14 +68,14 @@ def test_covariates_of_any_kind_make_the_adjustment_the_main_model():
         by_number.predict_proba(new), plain.predict_proba(new, motion_neutral=True)
     )
     assert auc(by_word, new) < auc(plain, new) - 0.1
-    with pytest.raises(DataError, match='"restless".*no such column'):
+    with pytest.raises(DataError, match=r'"restless".*no such column'):
         by_word.predict(replace(new, samples=new.samples.drop(columns="restless")))
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
 def test_adapting_keeps_what_was_learned_and_takes_the_local_threshold(preset, tmp_path):
-    elsewhere, new = make_cohort(300, effect=0.45), make_cohort(400, effect=0.45, seed=2)
-    local = make_cohort(20, effect=0.45, seed=1, labels=np.arange(20) % 4 == 0)
+    elsewhere, new = make_cohort(300, effect=0.33), make_cohort(400, effect=0.33, seed=2)
+    local = make_cohort(20, effect=0.33, seed=1, labels=np.arange(20) % 4 == 0)
     earlier = IDGCNClassifier(preset, dynamic_features=0).fit(elsewhere, elsewhere.labels)
     earlier.save(tmp_path / "earlier")
     IDGCNClassifier(start_from=tmp_path / "earlier").fit(local, local.labels).save(tmp_path / "new")

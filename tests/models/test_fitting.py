@@ -66,7 +66,9 @@ def test_ridge_and_its_inner_folds_equal_scikit_learns():
     reference = ReferenceRidge(alpha=(values**2).sum(axis=1).mean())
     np.testing.assert_allclose(found.weight, reference.fit(values, COHORT.labels).coef_, atol=1e-5)
     test = training.inner_folds == 3
-    expected = reference.fit(values[~test], COHORT.labels[~test]).predict(values[test])
+    expected = reference.fit(values[~test], COHORT.labels[~test], 62 / (~test).sum()).predict(
+        values[test]
+    )
     held_out = training.held_out(found.scores)[test] + COHORT.labels[~test].mean()
     np.testing.assert_allclose(held_out, expected, atol=1e-5)
 

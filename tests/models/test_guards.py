@@ -61,7 +61,7 @@ def test_such_scans_are_not_trained_on():
 
 def test_a_mirrored_site_is_refused_in_training_and_in_applying(model):
     cohort = site_mirrored(4)
-    with pytest.raises(DataError, match='site "site1" fit .* left and right swapped'):
+    with pytest.raises(DataError, match=r'site "site1" fit .* left and right swapped'):
         model.predict_proba(cohort)
     with pytest.raises(DataError, match='site "site1"'):
         IDGCNClassifier().fit(cohort, cohort.labels)

@@ -35,7 +35,8 @@ POOLING = {OWN: 0.0, SPATIAL: 2.0, FUNCTIONAL: 2.0}
 # A view weights an edge by how far the z of its group difference exceeds this.
 _EDGE_Z = 2.5
 # A view joins the ridge if its held-out scores add to the ridge's by this many standard errors.
-_VIEW_Z = 3.0
+# Folds share their training samples, so chance gives half as much again as it would on new ones.
+_VIEW_Z = 4.5
 # Noise in the series shrinks every correlation, in this direction.
 _NOISY_SHARE = 0.7
 
