@@ -1,5 +1,7 @@
 """Predictions as tables: by row of a cohort for the metrics, and by participant for people."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
@@ -49,3 +51,16 @@ def prediction_table(samples: pd.DataFrame, rows: pd.DataFrame, classes: Classes
         )
         .join(rows.filter(["unlike_training", "site_seen", "in_training"]))
     )
+
+
+def training_tables(
+    samples: pd.DataFrame,
+    held_out: Mapping[str, pd.DataFrame],
+    by_final: Mapping[str, pd.DataFrame],
+    classes: Classes,
+) -> dict[str, pd.DataFrame]:
+    """Each method's table. The rows of ``held_out`` count the labelled samples alone."""
+    labelled = np.flatnonzero(samples["label"].notna())
+    rows = {name: own.assign(row=labelled[own["row"]]) for name, own in held_out.items()}
+    rows |= {name: pd.concat([rows.get(name), own]) for name, own in by_final.items()}
+    return {name: prediction_table(samples, own, classes) for name, own in rows.items()}

@@ -6,7 +6,8 @@ from functools import cached_property
 
 import pandas as pd
 
-from bids_idgcn.core.results import MAIN
+from bids_idgcn.core.results import MAIN, EvaluationSummary
+from bids_idgcn.core.settings import EvaluationSettings
 from bids_idgcn.evaluation.metrics import HEADLINE_METRICS, point_scores
 from bids_idgcn.evaluation.outcome import Outcome
 from bids_idgcn.evaluation.permutations import moved_share, p_values
@@ -71,6 +72,19 @@ class Validation:
         table = {"observed": observed, "null_mean": null.mean(), "null_sd": null.std()}
         p = [p_values(observed[name], null[name].to_numpy()).item() for name in null]
         return pd.DataFrame(table).assign(permutations=len(null), p=p).reset_index(names="metric")
+
+    def summary(
+        self, settings: EvaluationSettings, scope: str, *, families: bool
+    ) -> EvaluationSummary:
+        return EvaluationSummary(
+            cv=settings.cv,
+            folds=len(self.first_repeat),
+            repeats=len({task.split.repeat for task in self.select("fold")}),
+            folds_file=settings.folds_file is not None,
+            families=families,
+            permutations=settings.permutations,
+            scope=scope,
+        )
 
     def caveats(self) -> list[str]:
         """Say so where shuffling is too constrained to stand for chance."""

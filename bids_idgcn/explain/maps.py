@@ -1,18 +1,21 @@
 """From the finished tasks of an analysis to the maps of an atlas."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from torch import Tensor
 
 from bids_idgcn.connectivity.edges import to_matrices
 from bids_idgcn.core.records import Array
 from bids_idgcn.core.results import MAIN, AtlasMaps
+from bids_idgcn.evaluation.outcome import Outcome
 from bids_idgcn.evaluation.tasks import RIDGE, Task
 from bids_idgcn.evaluation.validation import Validation
-from bids_idgcn.explain.findings import Findings
+from bids_idgcn.explain.findings import Findings, find_differences
+from bids_idgcn.explain.individuals import individual_maps
 from bids_idgcn.explain.lesions import lesion_table
 from bids_idgcn.explain.patterns import effect_sizes
 from bids_idgcn.explain.ranking import edge_table, stability_table
@@ -22,8 +25,27 @@ from bids_idgcn.models.dealing import person_weights
 _STABLE_MAPS = {"importance": MAIN, "haufe": MAIN, "ridge_weights": RIDGE}
 
 
+def every_atlas(
+    done: Validation,
+    features: Callable[[int], Tensor],
+    explained: Sequence[tuple[pd.DataFrame, Outcome]],
+    covariates: Sequence[str],
+    device: str,
+) -> tuple[tuple[AtlasMaps, ...], list[str]]:
+    """The maps, and sentences on what could not be tested. ``features`` takes an atlas's number."""
+    maps, caveats = [], list[str]()
+    for number, own in enumerate(done.cohort.by_atlas()):
+        findings = find_differences(
+            features(number), own.samples, own.atlas, covariates, seed=done.seed, device=device
+        )
+        individuals = individual_maps(own.atlas, number, explained, covariates=bool(covariates))
+        maps.append(_GroupMaps(done, number, findings, device).added_to(individuals))
+        caveats += findings.caveats
+    return tuple(maps), list(dict.fromkeys(caveats))
+
+
 @dataclass(frozen=True, eq=False)
-class GroupMaps:
+class _GroupMaps:
     """What the models of ``done`` rest on in the atlas of this ``number``."""
 
     done: Validation
@@ -37,7 +59,7 @@ class GroupMaps:
 
     @cached_property
     def observed(self) -> Array:
-        return np.isfinite(self.cohort.correlation).any(axis=0)
+        return np.asarray(np.isfinite(self.cohort.correlation).any(axis=0))
 
     def added_to(self, individuals: AtlasMaps) -> AtlasMaps:
         return replace(

@@ -89,10 +89,6 @@ def about(study: Study, loaded: LoadedStudy, model: IDGCNClassifier) -> dict[str
     }
 
 
-def has_relatives(samples: pd.DataFrame) -> bool:
-    return samples["family"].nunique() < samples["participant_id"].nunique()
-
-
 def publish(
     results: Results, folder: AnalysisFolder, record: Record, model: IDGCNClassifier | None = None
 ) -> None:

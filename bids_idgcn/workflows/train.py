@@ -7,18 +7,16 @@ import numpy as np
 import pandas as pd
 
 from bids_idgcn.core.errors import DataError, listing
-from bids_idgcn.core.results import PACKAGED, AtlasMaps, EvaluationSummary, Results
+from bids_idgcn.core.results import PACKAGED, Results
 from bids_idgcn.core.settings import Settings
 from bids_idgcn.evaluation.assessment import assess
 from bids_idgcn.evaluation.outcome import Outcome
-from bids_idgcn.evaluation.predictions import prediction_rows, prediction_table, with_neutral
+from bids_idgcn.evaluation.predictions import prediction_rows, training_tables, with_neutral
 from bids_idgcn.evaluation.splits import Split, check_folds, final_split, fold_splits, half_splits
 from bids_idgcn.evaluation.tasks import list_tasks
 from bids_idgcn.evaluation.validation import Validation
 from bids_idgcn.explain.accounts import apply_model
-from bids_idgcn.explain.findings import find_differences
-from bids_idgcn.explain.individuals import individual_maps
-from bids_idgcn.explain.maps import GroupMaps
+from bids_idgcn.explain.maps import every_atlas
 from bids_idgcn.models.classifier import OVERRIDES, IDGCNClassifier
 from bids_idgcn.models.folder import model_needs
 from bids_idgcn.phenotypes.folds_file import read_folds
@@ -108,7 +106,7 @@ def _screened(
                 "on their relatives, so nobody is left to score. Leave out --start-from."
             )
         reason = "The model to start from was trained on them or on a relative."
-        loaded = loaded.without(np.where(known, reason, None), "in-training")
+        loaded = loaded.without(np.array([reason if own else None for own in known]), "in-training")
     return loaded.without(classifier.screen(loaded.cohort), "unlike-training")
 
 
@@ -116,64 +114,36 @@ def _results(
     study: Study, loaded: LoadedStudy, training: Training, done: Validation, label: str
 ) -> Results:
     everyone, model, evaluation = loaded.cohort, training.model, study.settings.evaluation
-    labelled = ~np.isnan(everyone.labels)
-    # The final model has seen a labelled person, so it must not predict their other visits.
-    new = ~np.isin(everyone.persons, done.cohort.persons)
-    unpredicted = everyone.samples[~labelled & ~new].assign(
-        stage="in-training", reason="Not predicted: another visit was trained on.", included=True
-    )
-    final = apply_model(model, everyone[new]) if new.any() else Outcome(threshold=model.threshold_)
-
-    held_out = done.predictions()
+    covariates, held_out = model.origin_.covariates, done.predictions()
     if held_out and (reference := packaged_reference(study, done.cohort, model.device)) is not None:
         held_out[PACKAGED] = done.on_the_folds(reference)
-    covariates = model.origin_.covariates
     scope, assessment = assess(
         done.cohort.samples, held_out, cv=evaluation.cv, covariates=covariates, seed=done.seed
     )
-    rows = {
-        name: own.assign(row=np.flatnonzero(labelled)[own["row"]]) for name, own in held_out.items()
-    }
-    for name, own in with_neutral(prediction_rows(np.flatnonzero(new), final)).items():
-        rows[name] = pd.concat([rows.get(name), own])
-    explained = [*done.explained(), *[(everyone.samples[new], final)] * int(new.any())]
-    maps, untested = _maps(training, done, explained)
+
+    # The final model has seen a labelled person, so it must not predict their other visits.
+    new = ~np.isin(everyone.persons, done.cohort.persons)
+    unpredicted = everyone.samples[np.isnan(everyone.labels) & ~new].assign(
+        stage="in-training", reason="Not predicted: another visit was trained on.", included=True
+    )
+    final, explained = Outcome(threshold=model.threshold_), done.explained()
+    if new.any():
+        final = apply_model(model, everyone[new])
+        explained.append((everyone.samples[new], final))
+    by_final = with_neutral(prediction_rows(np.flatnonzero(new), final))
+
+    related = study.phenotypes.table.groupby("family")["participant_id"].nunique().max() > 1
+    maps, untested = every_atlas(done, training.features, explained, covariates, model.device)
     return Results(
         label=label,
         applied=False,
         **publishing.about(study, loaded, model),
-        evaluation=EvaluationSummary(
-            cv=evaluation.cv,
-            folds=len(done.first_repeat),
-            repeats=len({task.split.repeat for task in done.select("fold")}),
-            folds_file=evaluation.folds_file is not None,
-            families=publishing.has_relatives(study.phenotypes.table),
-            permutations=evaluation.permutations,
-            scope=scope,
-        ),
-        caveats=tuple(dict.fromkeys([*loaded.caveats, *done.caveats(), *untested])),
+        evaluation=done.summary(evaluation, scope, families=bool(related)),
+        caveats=(*loaded.caveats, *done.caveats(), *untested),
         samples=everyone.samples,
         exclusions=loaded.with_exclusions(unpredicted.to_dict("records")).exclusions,
-        predictions={
-            name: prediction_table(everyone.samples, own, model.origin_.classes)
-            for name, own in rows.items()
-        },
+        predictions=training_tables(everyone.samples, held_out, by_final, model.origin_.classes),
         permutations=done.permutations(scope),
         maps=maps,
         **assessment,
     )
-
-
-def _maps(
-    training: Training, done: Validation, explained: list[tuple[pd.DataFrame, Outcome]]
-) -> tuple[tuple[AtlasMaps, ...], list[str]]:
-    """Each atlas's maps, and sentences on what could not be tested."""
-    covariates, device = training.model.origin_.covariates, training.classifier.device
-    maps, caveats = [], []
-    for number, own in enumerate(done.cohort.by_atlas()):
-        known = training.features(number), own.samples, own.atlas, covariates
-        findings = find_differences(*known, seed=done.seed, device=device)
-        individuals = individual_maps(own.atlas, number, explained, covariates=bool(covariates))
-        maps.append(GroupMaps(done, number, findings, device).added_to(individuals))
-        caveats += findings.caveats
-    return tuple(maps), caveats
