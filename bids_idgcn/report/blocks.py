@@ -11,6 +11,7 @@ from bids_idgcn.report.text.wording import Estimate, number, text
 
 _STYLED_BY = 300
 _LONGEST_WORD = 24
+_LONGEST_NAME = 60
 
 
 class Cell(NamedTuple):
@@ -48,7 +49,9 @@ class Column(NamedTuple):
         words = f"{self.title} {' '.join(f'{cell.text} {cell.detail}' for cell in cells)}".split()
         if any(len(word) > _LONGEST_WORD for word in words):
             return "long"
-        return "prose" if any(" " in cell.text for cell in cells) else "word"
+        if not any(" " in cell.text for cell in cells):
+            return "word"
+        return "prose" if any(len(cell.text) > _LONGEST_NAME for cell in cells) else "name"
 
 
 def estimated(title: str, estimates: Sequence[Estimate], spec: str = ".2f") -> Column:

@@ -106,7 +106,7 @@ def _of_atlas(results: Results, maps: AtlasMaps, pictures: _Pictures) -> _Plan:
     own = {name.removeprefix(start): p for name, p in pictures.items() if name.startswith(start)}
     networks: _Blocks = [
         _said(on_maps.networks(maps, classes)),
-        _said(on_maps.stability(maps, "networks", "Network maps")),
+        _said(on_maps.stability(maps, "networks")),
         own.get("networks"),
         edge_tables.networks(maps, start),
     ]
@@ -139,11 +139,12 @@ def _edges(results: Results, maps: AtlasMaps, pictures: _Pictures) -> _Blocks:
         Paragraph(caution, warning=True) if at_chance(results) else None,
         _said(on_confounds.verdict(results)),
         _said(on_maps.edges(maps)),
+        _said(on_maps.stability(maps, "findings")),
         edge_tables.leading(maps, results.classes, start),
         pictures.get("edges") if maps.atlas.has_coordinates else Paragraph(unplaced),
         pictures.get("connectogram"),
         Paragraph(meaning),
-        _said(on_maps.stability(maps)),
+        _said(on_maps.stability(maps, "importance")),
         edge_tables.stability(maps, start),
         edge_tables.edges(maps, results.classes, start),
         Paragraph("Every edge is in", f"atlas-{maps.atlas.name}_desc-edges_importance.tsv"),

@@ -227,6 +227,6 @@ def _within_sites(results: Results) -> Finding | None:
 def _maps(results: Results) -> Iterator[Finding]:
     for maps in results.maps:
         name = f"{maps.atlas.name}: " if len(results.maps) > 1 else ""
-        own = on_maps.edges(maps), on_maps.networks(maps, results.classes), on_maps.stability(maps)
-        for finding in _given(own):
+        found = on_maps.edges(maps), on_maps.networks(maps, results.classes)
+        for finding in _given([*found, on_maps.stability(maps, "importance")]):
             yield finding._replace(text=name + finding.text)

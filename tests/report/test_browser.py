@@ -180,12 +180,18 @@ def test_anyone_can_be_looked_up_and_their_terms_add_up(page, results, number):
         100 * np.mean(everyone["probability"][1::2] < probability), abs=0.51
     )
     assert motion == f"{results.samples['mean_fd'][number]:.2f}"
-    assert page.locator(".marker").get_attribute("transform").startswith("translate(")
+    place = page.locator(".marker").evaluate("line => line.transform.baseVal[0].matrix.e")
+    assert place == pytest.approx(100 * probability, abs=0.51)
     names, values = zip(*rows(page, "terms"), strict=True)
     *terms, total = map(float, values)
     assert {"site", "baseline"} < set(names)
     assert sum(terms) == pytest.approx(total, abs=0.01)
     assert total == pytest.approx(np.log(probability / (1 - probability)), abs=1e-3)
+
+
+def test_a_search_that_finds_nobody_shows_nobodys_card(page):
+    assert search(page, "predictions", "sub-0399x") == []
+    sync_api.expect(page.locator(".card")).to_be_hidden()
 
 
 def test_a_persons_card_leads_to_their_runs_and_the_index_leads_back(page):

@@ -165,10 +165,17 @@ def _name_nodes(axes: Axes, atlas: Atlas, regions: Array) -> None:
     leaders = []
     for side, own in ((-1, x < 0), (1, x >= 0)):
         order = np.flatnonzero(own)[np.argsort(-y[own])]
-        span = min(105, 7 * (len(order) - 1))
+        span = min(88, 7 * (len(order) - 1))
         for node, level in zip(order, np.linspace(span, -span, len(order)) - 17, strict=True):
             name, align = brief(atlas.names[regions[node]], 38), "left" if side > 0 else "right"
-            axes.text(side * _BESIDE, level, name, ha=align, va="center", fontsize=6.5)
+            axes.text(
+                side * _BESIDE,
+                level,
+                name,
+                ha=align,
+                va="center",
+                fontsize=min(6.5, 200 / len(order)),
+            )
             leaders.append([(x[node], y[node]), (side * (_BESIDE - 2), level)])
     lines = LineCollection(leaders, colors=GREY, linewidths=0.35, clip_on=False)
     axes.add_collection(lines, autolim=False)

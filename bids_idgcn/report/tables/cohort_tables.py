@@ -34,13 +34,17 @@ def inclusion(results: Results) -> Table:
     sites = sorted({*included["site"].map(text), *excluded["site"].map(text)})
     total = len(sites) > 1
     columns = [Column("Site", sites + ["All sites"] * total)]
-    for heading, rows in (("Included", included), ("Excluded", excluded)):
+    # Those who were not selected have no class here, although the table may give them one.
+    for heading, rows, rest in (
+        ("Included", included, "no label"),
+        ("Excluded", excluded, "other"),
+    ):
         for name in (*results.classes[::-1], None):
             members = rows[rows["label"].isna() if name is None else rows["label"] == name]
             if not members.empty or (name and rows["label"].notna().any()):
                 tally = members.groupby(members["site"].map(text))["participant_id"].nunique()
                 counts = [tally.get(site, 0) for site in sites] + [lookup.people(members)] * total
-                columns.append(Column(f"{heading}: {name or UNLABELLED.lower()}", counts, ",.0f"))
+                columns.append(Column(f"{heading}: {name or rest}", counts, ",.0f"))
     caption = "Excluded means that none of a person's visits was used."
     return Table("inclusion", "By site and group", caption, columns, total=total)
 

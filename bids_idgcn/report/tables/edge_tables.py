@@ -22,7 +22,7 @@ _FURTHER = {
     "p_corrected": ("Corrected p", "p"),
 }
 _LESION_ROWS = 10
-_SEARCH = "Region or network: left amygdala; or two: visual, default"
+_SEARCH = "Region or network, such as: left amygdala, default"
 
 
 def stability(maps: AtlasMaps, prefix: str) -> Table:

@@ -88,7 +88,10 @@ function search(box) {
   );
   copy.found = copy.order.filter((row) => matches(row, 0, 0));
   copy.limit = copy.shown;
-  if (box.classList.contains("picks") && query && copy.found.length) pick(box, copy.found[0]);
+  if (box.classList.contains("picks")) {
+    box.nextElementSibling.hidden = !copy.found.length;
+    if (query && copy.found.length) pick(box, copy.found[0]);
+  }
   draw(box);
   box.querySelector(".scroll").scrollTop = 0;
 }

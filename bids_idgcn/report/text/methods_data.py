@@ -15,11 +15,15 @@ ATLASES = {
     "HO110": "the Harvard-Oxford atlas (Desikan et al., 2006)",
     "CC200": "the CC200 atlas (Craddock et al., 2012)",
 }
-_WHY = {
+# Poor quality is one stage, whose causes these words of its reasons tell apart.
+_LIMITS = {
+    "--max-mean-fd": "for head motion",
+    "displacement is unknown": "whose head motion was unknown",
+    "--min-time": "for too little usable scan time",
+}
+_WHY = _LIMITS | {
     "failed": "whose data could not be read",
     "quality": "for poor data quality",
-    "--max-mean-fd": "for head motion",
-    "--min-time": "for too little usable scan time",
     "selection": "who were not selected",
     "unlike-training": "whose scans were unlike the others",
     "no-data": "who had no scan",
@@ -64,7 +68,7 @@ def _excluded(rows: pd.DataFrame) -> str:
     parts = []
     rows = rows.drop_duplicates("participant_id")
     stages = rows["stage"]
-    for limit in ("--max-mean-fd", "--min-time"):  # The reason of a quality limit names its option.
+    for limit in _LIMITS:
         stages = stages.mask(rows["reason"].str.contains(limit, na=False), limit)
     for stage, own in rows.groupby(stages, sort=False):
         groups = [f"{n:,} {name}" for name, n in own["label"].value_counts().sort_index().items()]

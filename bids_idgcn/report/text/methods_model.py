@@ -6,7 +6,6 @@ from bids_idgcn.core.results import PACKAGED, ModelSummary, Results
 from bids_idgcn.report.text.wording import confound_words, count, in_words, number
 
 _COUPLINGS = {
-    "linear": "nothing",
     "strong-edges": "the edges that differed most",
     "variability": "the edges' variability",
     "deviations": "absolute deviations from the training mean",
@@ -82,13 +81,14 @@ def _network(model: ModelSummary) -> Iterator[str]:
         chosen = [
             _COUPLINGS.get(view, view) + f" for {atlas}" * (len(model.couplings) > 1)
             for atlas, view in model.couplings.items()
+            if view != "linear"
         ]
         yield (
             "It was fitted in closed form. The head was a ridge regression, calibrated on ten "
             "inner folds. These could add one sparse term (strong edges, variability, or absolute "
             "deviations from the training mean, alone or pooled over a graph) if its held-out "
             f"scores added to the ridge's by three standard errors. The final model added "
-            f"{in_words(chosen, most=None)}."
+            f"{in_words(chosen, most=None) or 'none'}."
         )
     elif recipe.ridge_start:
         yield (

@@ -7,6 +7,11 @@ from bids_idgcn.report.text.wording import Finding, confound_words, count, in_wo
 
 _WEAK_STABILITY = 0.4
 _NAMED_PAIRS = 3
+_MAPS = {
+    "findings": "Maps of group differences",
+    "importance": "Importance maps",
+    "networks": "Network maps",
+}
 
 
 def edges(maps: AtlasMaps) -> Finding | None:
@@ -46,11 +51,14 @@ def networks(maps: AtlasMaps, classes: Classes) -> Finding | None:
     )
 
 
-def stability(maps: AtlasMaps, kind: str = "importance", name: str = "Edge maps") -> Finding | None:
+def stability(maps: AtlasMaps, kind: str) -> Finding | None:
     real, shuffled = (lookup.split_half(maps, kind, labels) for labels in ("real", "shuffled"))
     if not real.known:
         return None
-    text = f"{name} from two separate halves of the cohort correlate at r = {number(real.value)}"
+    text = (
+        f"{_MAPS[kind]} from two separate halves of the cohort correlate at "
+        f"r = {number(real.value)}"
+    )
     if not shuffled.known:
         return Finding(f"{text}.")
     text += f", against {number(shuffled.value)} with shuffled labels."
