@@ -4,7 +4,7 @@ PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: wheel-check install demo test benchmark gpu generated containers
+.PHONY: wheel-check install demo test benchmark gpu generated model containers
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -44,6 +44,10 @@ gpu: .venv/installed-dev
 
 generated: .venv/installed
 	$(BIN)/python scripts/generate.py
+
+# ABIDE is imported with: bids-idgcn-data abide abide --derivative rois_ho rois_cc200
+model: .venv/installed
+	$(BIN)/python -m scripts.build_model $(or $(ABIDE),abide) $(or $(OUT),out)
 
 containers:
 	scripts/container/check.sh

@@ -1,21 +1,17 @@
 """The paper's Tables 2, 4, 5, 7 and 8, on ABIDE."""
 
 from argparse import ArgumentParser
-from functools import partial
 from tempfile import TemporaryDirectory
 
-import joblib
 import pandas as pd
 
 from benchmarks.measure import print_table
-from benchmarks.scoring import cross_validated, held_out, scored
+from benchmarks.scoring import cross_validated, scored
 from bids_idgcn import IDGCNClassifier, load_cohort
 from bids_idgcn.core.results import MAIN, METHOD_NAMES, REFERENCES
-from bids_idgcn.core.settings import COMPARISONS, EvaluationSettings
-from bids_idgcn.evaluation.splits import Split, fold_splits
-from bids_idgcn.models.classifier import fit_classifiers
+from bids_idgcn.core.settings import COMPARISONS
+from bids_idgcn.evaluation.splits import Split
 from bids_idgcn.models.cohort import Cohort
-from bids_idgcn.models.training_set import TrainingSet
 
 METRICS = ("accuracy", "auc", "precision", "recall", "f1")
 TABLE_2 = ("svm", "random-forest", "gcn", "siamese-gcn", MAIN, REFERENCES[0])
@@ -34,7 +30,8 @@ def over_folds(table: pd.DataFrame, method: str, metric: str) -> str:
 
 def compared(cohort: Cohort, splits: list[Split]) -> None:
     methods = MAIN, REFERENCES[0], *COMPARISONS
-    table = scored(cohort, cross_validated(cohort, splits, methods, IDGCNClassifier("paper")))
+    systems = {method: (method, IDGCNClassifier("paper")) for method in methods}
+    table = scored(cohort, cross_validated(cohort, splits, systems))
     for name, shown, metrics in (("Table 2", TABLE_2, METRICS), ("Table 5", TABLE_5, METRICS[:2])):
         rows = ([METHOD_NAMES[m], *(over_folds(table, m, k) for k in metrics)] for m in shown)
         print_table([name, *metrics], rows)
@@ -47,17 +44,17 @@ def compared(cohort: Cohort, splits: list[Split]) -> None:
 
 def swept(cohort: Cohort, splits: list[Split]) -> None:
     # Every setting shares its fold's forests.
-    sets = [TrainingSet(cohort[s.train], cohort.labels[s.train], s.seed(0)) for s in splits]
-
-    def row(parameter: str, value: int) -> list[object]:
-        models = [IDGCNClassifier("paper", **{parameter: value}) for _ in splits]
-        fit_classifiers(list(zip(models, sets, strict=True)), joblib.cpu_count())
-        rows = pd.concat(map(partial(held_out, cohort), splits, sets, models))
-        table = scored(cohort, {MAIN: rows})
-        return [value, *(over_folds(table, MAIN, metric) for metric in METRICS[:2])]
-
+    systems = {
+        f"{parameter} {value}": (MAIN, IDGCNClassifier("paper", **{parameter: value}))
+        for parameter, values in SWEEPS.values()
+        for value in values
+    }
+    table = scored(cohort, cross_validated(cohort, splits, systems))
     for name, (parameter, values) in SWEEPS.items():
-        print_table([f"{name}: {parameter}", *METRICS[:2]], (row(parameter, v) for v in values))
+        rows = (
+            [v, *(over_folds(table, f"{parameter} {v}", k) for k in METRICS[:2])] for v in values
+        )
+        print_table([f"{name}: {parameter}", *METRICS[:2]], rows)
 
 
 if __name__ == "__main__":
@@ -65,6 +62,6 @@ if __name__ == "__main__":
     parser.add_argument("abide")
     with TemporaryDirectory() as out:
         band_passed = load_cohort(parser.parse_args().abide, out, high_pass=0.01, low_pass=0.1)
-    folds = fold_splits(band_passed.samples, EvaluationSettings(), seed=0)
+    folds = fold_splits(band_passed.samples(), seed=0)
     compared(band_passed, folds)
     swept(band_passed, folds)

@@ -1,13 +1,8 @@
 """The paper's network as one would write it with PyTorch Geometric."""
 
 import torch
-from bids_idgcn.models.training import Job
-from torch import nn
-from torch_geometric.data import Data
-from torch_geometric.loader import DataLoader
-from torch_geometric.nn import ChebConv
 
-from bids_idgcn.nn.operators import Graphs
+from bids_idgcn.nn.inputs import Inputs
 
 
 class PlainIDGCN(nn.Module):
@@ -27,36 +22,22 @@ class PlainIDGCN(nn.Module):
         return self.head(torch.cat([self.dropout(code), data.site], dim=1))
 
 
-def graphs_of(job: Job) -> list[Data]:
-    """The job's own features and edges, one ``Data`` for each sample."""
-
-    def edges(graphs: Graphs, row: int) -> tuple[torch.Tensor, torch.Tensor]:
-        real = graphs.weights[row] != 0
-        index = torch.stack([graphs.rows[row, real], graphs.columns[row, real]]).long()
-        return index, -graphs.weights[row, real]
-
-    inputs = job.inputs
-    return [
-        Data(
-            inputs.features[row],
-            **dict(zip(("edge_index", "edge_weight"), edges(inputs.functional, row), strict=True)),
-            **dict(
-                zip(("spatial_index", "spatial_weight"), edges(inputs.spatial, row), strict=True)
-            ),
-            site=inputs.sites[row : row + 1],
-            y=job.targets.labels[row : row + 1].long(),
-        )
-        for row in range(job.samples)
-    ]
+def graphs_of(inputs: Inputs, labels: torch.Tensor) -> list[Data]:
+    """The same features and edges as ours, one ``Data`` for each sample."""
+    graphs = []
+    for row, label in enumerate(labels.long().split(1)):
+        own = inputs.take(torch.tensor([row]))
+        spatial = dict(zip(("spatial_index", "spatial_weight"), own.spatial.edges(), strict=True))
+        index, weight = own.functional.edges()
+        graphs.append(Data(own.x, index, edge_weight=weight, **spatial, site=own.sites, y=label))
+    return graphs
 
 
-def train_plain(graphs: list[Data], epochs: int, device: torch.device) -> None:
-    network = PlainIDGCN(*graphs[0].x.shape, graphs[0].site.shape[1]).to(device)
+def train_plain(graphs: list[Data], epochs: int) -> None:
+    network = PlainIDGCN(*graphs[0].x.shape, graphs[0].site.shape[1])
     optimiser = torch.optim.Adam(network.parameters(), lr=1e-3, weight_decay=5e-4)
     for _ in range(epochs):
         for batch in DataLoader(graphs, batch_size=32, shuffle=True):
-            batch = batch.to(device)
             optimiser.zero_grad()
             nn.functional.cross_entropy(network(batch), batch.y).backward()
             optimiser.step()
-    network.cpu()  # waits for the device, as our training does

@@ -7,16 +7,16 @@ from pathlib import Path
 import joblib
 import pandas as pd
 
-from bids_idgcn import IDGCNClassifier
+from bids_idgcn import Cohort, IDGCNClassifier
 from bids_idgcn.core.settings import EvaluationSettings
 from bids_idgcn.evaluation.metrics import metrics_table
+from bids_idgcn.evaluation.outcome import Outcome
+from bids_idgcn.evaluation.predictions import prediction_rows
 from bids_idgcn.evaluation.splits import Split, fold_splits
-from bids_idgcn.evaluation.tasks import Task, run_tasks
-from bids_idgcn.models.baselines import Predictor
-from bids_idgcn.models.cohort import Cohort
-from bids_idgcn.models.training_set import TrainingSet
+from bids_idgcn.evaluation.tasks import Sides, Task, probabilities, run_tasks
 from bids_idgcn.phenotypes.folds_file import read_folds
-from bids_idgcn.workflows.publishing import decided, prediction_rows
+
+System = tuple[str, IDGCNClassifier]  # a method, and the ID-GCN that it is run beside
 
 
 def given_splits(cohort: Cohort, path: Path) -> list[Split]:
@@ -24,27 +24,27 @@ def given_splits(cohort: Cohort, path: Path) -> list[Split]:
     return fold_splits(cohort.samples, EvaluationSettings(), 0, folds)
 
 
-def held_out(
-    cohort: Cohort, split: Split, training: TrainingSet, model: IDGCNClassifier | Predictor
-) -> pd.DataFrame:
-    test, network = cohort[split.test], isinstance(model, IDGCNClassifier)
-    probability = model.predict_proba(test)[:, 1] if network else model(test)
-    outcome = decided(probability, training.prevalence)
-    return prediction_rows(split.test, outcome, split.repeat, split.fold)
+def drawn_splits(cohort: Cohort, **settings: object) -> list[Split]:
+    return fold_splits(cohort.samples, EvaluationSettings(**settings), seed=0)
 
 
 def cross_validated(
-    cohort: Cohort, splits: Sequence[Split], methods: Sequence[str], classifier: IDGCNClassifier
+    cohort: Cohort, splits: Sequence[Split], systems: Mapping[str, System] | Sequence[str]
 ) -> dict[str, pd.DataFrame]:
-    """Each method's out-of-fold predictions."""
+    """Each system's out-of-fold predictions. A bare name is that method beside the default."""
+    if not isinstance(systems, Mapping):
+        systems = {method: (method, IDGCNClassifier()) for method in systems}
     rows = defaultdict(list)
 
-    def finish(task: Task, training: TrainingSet, model: IDGCNClassifier | Predictor) -> None:
-        rows[task.method].append(held_out(cohort, task.split, training, model))
+    def do(task: Task, sides: Sides) -> None:
+        (method, classifier), split = systems[task.method], task.split
+        found = probabilities(method, classifier.procedure(cohort), sides)
+        outcome = Outcome(threshold=sides.training[0].prevalence, probability=found)
+        rows[task.method].append(prediction_rows(split.test, outcome, split.repeat, split.fold))
 
-    tasks = [Task(split, method) for split in splits for method in methods]
-    run_tasks(tasks, cohort, classifier, joblib.cpu_count(), finish)
-    return {method: pd.concat(rows[method], ignore_index=True) for method in methods}
+    tasks = [Task(split, name) for split in splits for name in systems]
+    run_tasks(tasks, IDGCNClassifier().tensors(cohort), 0, joblib.cpu_count(), do)
+    return {name: pd.concat(rows[name], ignore_index=True) for name in systems}
 
 
 def scored(cohort: Cohort, predictions: Mapping[str, pd.DataFrame]) -> pd.DataFrame:

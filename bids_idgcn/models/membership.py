@@ -22,6 +22,7 @@ _EDGES_IN_BIT = 32
 # Cosines: different people in ABIDE reach 0.41, and its duplicated scans 0.84 or more.
 _LOWEST_LIMIT = 0.6
 _STRANGER_RANK = 6
+_LEAD = 0.25
 _CHANCE_SDS = 6  # Between strangers, a cosine has an SD of 1 / sqrt(edges).
 
 
@@ -59,8 +60,10 @@ class Membership:
     def contains(self, tensors: CohortTensors) -> Array:
         """Whether each sample matches a training sample."""
         sketches = _sketch(tensors, tensors.tangent(self.reference), tensors.put(self.mean))
-        alike = _matches(sketches, self.sketches, len(self.mean))[0]
-        return np.isin(np.arange(len(tensors)), alike) | self.shares_files(tensors.cohort.origins)
+        edges = len(self.mean)
+        alike = np.isin(np.arange(len(tensors)), _matches(sketches, self.sketches, edges)[0])
+        alike |= _stands_out(sketches, self.sketches, edges)
+        return alike | self.shares_files(tensors.cohort.origins)
 
     def shares_files(self, people: Sequence[Identity]) -> Array:
         """Whether any of each person's file digests is a training participant's."""
@@ -138,6 +141,13 @@ def _matches(first: Array, second: Array, edges: int) -> Array:
         limit = np.maximum(lowest, (1 + stranger) / 2)
         pairs.append(np.argwhere(cosines >= limit) + np.array([rows.start, 0]))
     return np.concatenate(pairs).T
+
+
+def _stands_out(first: Array, second: Array, edges: int) -> Array:
+    """Whether one match is far ahead of the rest, as that of a scan from another pipeline is."""
+    parts = (_cosines(first[rows], second) for rows in blocks(len(first), len(second), 2**23))
+    best = np.vstack([np.sort(cosines, axis=1)[:, -2:] for cosines in parts])
+    return np.ptp(best, axis=1) >= max(_LEAD, _CHANCE_SDS / np.sqrt(edges))
 
 
 def _sketch(tensors: CohortTensors, vectors: torch.Tensor, mean: torch.Tensor) -> Array:

@@ -54,6 +54,10 @@ def test_another_pipelines_scans_pass_but_not_with_shuffled_regions(model, dpars
     assert pd.notna(model.unlike_training(cohort([own[:, order] for own in scans[:8]]))).all()
 
 
+def test_most_training_scans_are_recognised_through_another_pipeline(model, dparsf):
+    assert model.in_training(cohort(dparsf[0], low_pass=0.1)).mean() > 0.8
+
+
 def test_global_signal_regression_is_allowed_for_even_if_it_is_not_stated(model, dparsf):
     scans, labels = dparsf
     stated = cohort(scans, global_signal_regression=True, low_pass=0.1)
