@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import torch
-from bids_idgcn.models.training import train
 
 from benchmarks.measure import compared, print_table, timed
 from benchmarks.plain_network import graphs_of, train_plain

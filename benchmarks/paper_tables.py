@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from benchmarks.measure import print_table
-from benchmarks.scoring import cross_validated, scored
+from benchmarks.scoring import cross_validated, drawn_splits, scored
 from bids_idgcn import IDGCNClassifier, load_cohort
 from bids_idgcn.core.results import MAIN, METHOD_NAMES, REFERENCES
 from bids_idgcn.core.settings import COMPARISONS
@@ -62,6 +62,6 @@ if __name__ == "__main__":
     parser.add_argument("abide")
     with TemporaryDirectory() as out:
         band_passed = load_cohort(parser.parse_args().abide, out, high_pass=0.01, low_pass=0.1)
-    folds = fold_splits(band_passed.samples(), seed=0)
+    folds = drawn_splits(band_passed)
     compared(band_passed, folds)
     swept(band_passed, folds)

@@ -1,6 +1,10 @@
 """The paper's network as one would write it with PyTorch Geometric."""
 
 import torch
+from torch import nn
+from torch_geometric.data import Data
+from torch_geometric.loader import DataLoader
+from torch_geometric.nn import ChebConv
 
 from bids_idgcn.nn.inputs import Inputs
 
