@@ -124,8 +124,7 @@ EDGES = (
         "effect_size": "Cohen's d of that difference.",
         "stability": "The share of the half-cohort models that have the edge in their top tenth.",
         "haufe": "The covariance of the plain correlation with the model's log-odds.",
-        "p_corrected": "Permutation p of the median importance over folds, "
-        "against the largest of each shuffle.",
+        "p_corrected": "Permutation p against the largest importance of each shuffle.",
         "t": "The t of the difference between the classes in the model's own feature, adjusted for "
         "what AdjustedFor names. Positive is higher in cases.",
         "q": "The false discovery rate at which that difference is a finding.",

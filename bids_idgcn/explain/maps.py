@@ -84,8 +84,8 @@ class _GroupMaps:
             halves=self._each(done.select("half"), "importance"),
             t=self.findings.t,
             q=self.findings.q,
-            tested=self._in_most(done.first_repeat or explained),
-            null_maxima=np.array([self._in_most(own).max() for own in done.shuffles]),
+            tested=self._mean(done.first_repeat or explained, "importance"),
+            null_maxima=np.array([self._mean(own, "importance").max() for own in done.shuffles]),
         )
 
     def _lesions(self) -> pd.DataFrame:
@@ -109,10 +109,6 @@ class _GroupMaps:
 
     def _each(self, tasks: Sequence[Task], name: str) -> list[Array]:
         return [getattr(self.done.outcome(task).atlases[self.number], name) for task in tasks]
-
-    def _in_most(self, folds: Sequence[Task]) -> Array:
-        """The median importance: a sparse fit to shuffled labels can put it all on one edge."""
-        return np.median(self._each(folds, "importance"), axis=0)
 
     def _mean(self, tasks: Sequence[Task], name: str) -> Array:
         persons = self.cohort.persons

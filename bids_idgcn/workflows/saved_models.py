@@ -10,7 +10,7 @@ from bids_idgcn.bids.discovery import every_version
 from bids_idgcn.core.errors import DataError, IDGCNError, OutputError, UsageError, listing
 from bids_idgcn.core.records import Array
 from bids_idgcn.core.results import PACKAGED
-from bids_idgcn.datasets.abide_release import is_abide
+from bids_idgcn.datasets.abide_release import PAPER_SITES, TERMS, is_abide
 from bids_idgcn.derivatives.analyses import AnalysisFolder
 from bids_idgcn.derivatives.identity import identities
 from bids_idgcn.derivatives.people import visit_names
@@ -21,6 +21,7 @@ from bids_idgcn.models.cohort import Cohort
 from bids_idgcn.models.folder import model_needs
 from bids_idgcn.phenotypes.diagnosis_words import ASD
 from bids_idgcn.phenotypes.reading import read_families
+from bids_idgcn.phenotypes.spreadsheets import column_key
 from bids_idgcn.workflows.cohort import Study
 
 logger = logging.getLogger(__name__)
@@ -35,7 +36,7 @@ def open_model(source: str, folder: AnalysisFolder, device: str) -> IDGCNClassif
 
 def known_people(model: IDGCNClassifier, study: Study, cohort: Cohort) -> Array:
     """One recognised visit marks all of that person's, and those of their family."""
-    known = set(cohort.families[model.in_training(cohort)])
+    known = set(cohort.families[model.in_training(cohort) | _of_abide_sites(model, study, cohort)])
     if study.phenotypes.has_families:  # A relative need not be among the selected.
         runs = (run for person in study.everyone for run in every_version(person))
         visits = list(dict.fromkeys(run.visit for run in runs))
@@ -44,6 +45,21 @@ def known_people(model: IDGCNClassifier, study: Study, cohort: Cohort) -> Array:
         files = identities([visits[row] for row in related])
         known.update(families[row] for row in related[model.shares_files(files)])
     return np.isin(cohort.families, list(known))
+
+
+def _of_abide_sites(model: IDGCNClassifier, study: Study, cohort: Cohort) -> Array:
+    """Who is from a site that the packaged model, and so any adapted from it, has learned whole.
+
+    Their scans are not all recognised once they have been through another pipeline.
+    """
+
+    def key(site: str) -> str:
+        return column_key(site).rstrip("12")
+
+    # Where the table names no site, these cannot be ruled out.
+    learned = {*map(key, PAPER_SITES), "all", "unknown"} if TERMS in model.origin_.credits else ()
+    people = [v.participant_id for v in study.phenotypes.visits if is_abide(v.dataset.title)]
+    return np.isin(cohort.persons, people) & [key(site) in learned for site in cohort.sites]
 
 
 def packaged_reference(study: Study, cohort: Cohort, device: str) -> pd.DataFrame | None:

@@ -80,6 +80,21 @@ def test_a_part_of_abide_is_neither_compared_with_it_nor_adapted_to(real_data, t
     assert "trained on" in capsys.readouterr().err
 
 
+def test_its_own_sites_of_abide_are_never_scored_whatever_became_of_the_scans(tmp_path):
+    study, sites = brain_like(tmp_path, 24), ["NYU", "ucla"] * 4 + ["STANFORD"] * 16
+    study.edit(lambda t: t.assign(site=sites))
+    plain = study.analyse("--model", "abide-asd", "--analysis-label", "plain", label="plain")
+    assert not table(plain, "_predictions")["in_training"].any()
+    path = study.root / "dataset_description.json"
+    path.write_text(path.read_text().replace("Benchmark", "ABIDE I, by another pipeline"))
+    applied = table(study.analyse("--model", "abide-asd", label="applied"), "_predictions")
+    assert applied["in_training"].tolist() == [True] * 8 + [False] * 16
+    adapted = study.analyse("--start-from", "abide-asd", "--folds", 2)
+    assert set(table(adapted, "_predictions")["site"]) == {"STANFORD"}
+    again = study.analyse("--model", adapted / "model", "--overwrite", label="applied")
+    assert table(again, "_predictions")["in_training"].all()
+
+
 def test_the_packaged_model_can_be_adapted_and_the_result_applied(tmp_path):
     study = brain_like(tmp_path, 16)
     folder = study.analyse("--start-from", "abide-asd", "--folds", 2)
