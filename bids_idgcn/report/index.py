@@ -15,6 +15,7 @@ from bids_idgcn.report.text.wording import Estimate, count, number
 
 _MARK = b'<meta name="generator" content="bids-idgcn">'
 _SHOWN_RUNS = 1000
+_BY_DIGEST = {"model": "the model", "start_from": "adapted from the model"}
 _SCORES = {
     "auc": ("AUC", ".3f"),
     "balanced_accuracy": ("Balanced accuracy", ".1%"),
@@ -68,21 +69,23 @@ def _analyses(analyses: Sequence[StoredAnalysis], pairings: Sequence[Pairing]) -
 
 
 def _changes(analysis: StoredAnalysis, first: StoredAnalysis) -> str:
-    """How its settings differ from the first one's. Options are lower case in the record."""
     if analysis is first:
         return "The others are described against this one."
 
-    def shown(value: object) -> str:
-        return " ".join(map(str, value)) if isinstance(value, list) else str(value)
-
     changes = [
-        f"{name.lower() if name[0].isupper() else flag(name)} {shown(value)}"
-        if value not in (None, [])
-        else f"no {flag(name)}"
+        _setting(name, value)
         for name, value in analysis.settings.items()
-        if shown(value or "") != shown(first.settings.get(name) or "")
+        if (value or None) != (first.settings.get(name) or None)
     ]
-    return "; ".join(changes) or "The same."
+    return "; ".join(changes) or "The same options."
+
+
+def _setting(name: str, value: object) -> str:
+    """Options are lower case in the record, which knows a model by its digest."""
+    words = _BY_DIGEST.get(name, flag(name) if name.islower() else name.lower())
+    if value in (None, []):
+        return f"no {words}"
+    return f"{words} {' '.join(map(str, value)) if isinstance(value, list) else value}"
 
 
 def _paired(pairings: Sequence[Pairing]) -> Block:

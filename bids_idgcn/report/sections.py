@@ -75,12 +75,24 @@ def _predictions_link(results: Results) -> Paragraph:
     return Paragraph("Every prediction is in", f"desc-{results.label}_predictions.tsv")
 
 
+def _links(results: Results) -> _Blocks:
+    terms = (
+        Paragraph(
+            f"Every term{lookup.suffix(results, maps)} is in",
+            f"atlas-{maps.atlas.name}_desc-participants_networks.tsv",
+        )
+        for maps in results.maps
+        if maps.terms is not None
+    )
+    return [_predictions_link(results), *terms]
+
+
 def _applied(results: Results, pictures: _Pictures) -> _Blocks:
     if (card := person_tables.card(results)) is None:
         return []
     edges = person_tables.explanations(results) if person_tables.is_listed(results) else None
     figure = pictures.get("probabilities")
-    return [_about_model(results), figure, card, edges, _predictions_link(results)]
+    return [_about_model(results), figure, card, edges, *_links(results)]
 
 
 def _people(results: Results) -> _Blocks:
@@ -88,7 +100,7 @@ def _people(results: Results) -> _Blocks:
         return [card]
     repeat = " in the first repeat" if results.evaluation.repeats > 1 else ""
     opening = f"A labelled person's probability comes from the fold that held them out{repeat}."
-    return [Paragraph(opening), card, _predictions_link(results)]
+    return [Paragraph(opening), card, *_links(results)]
 
 
 def _unlabelled(results: Results, pictures: _Pictures) -> _Blocks:

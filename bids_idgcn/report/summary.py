@@ -205,11 +205,11 @@ def _packaged_does_better(results: Results) -> Finding | None:
         return None
     gap, _ = lookup.difference(results, PACKAGED)
     sure = "" if gap.high < 0 else ", though that gap may be chance"
-    adapt = "" if results.model.started_from else f", or adapt it with --start-from {PACKAGED}"
+    adapt = f", or adapt it with --start-from {PACKAGED} --analysis-label adapted"
     return Finding(
         f"The packaged ABIDE model does better here than the model trained on this study: an AUC "
         f"of {packaged.describe()} against {number(own.value)}{sure}. Apply it with --model "
-        f"{PACKAGED}{adapt}.",
+        f"{PACKAGED}{'' if results.model.started_from else adapt}.",
         warning=True,
     )
 

@@ -1,7 +1,10 @@
 import json
 import logging
+import shutil
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
@@ -84,3 +87,20 @@ def test_a_job_that_ends_while_the_page_is_made_is_not_lost(tmp_path, monkeypatc
 def test_synthetic_data_are_marked(tmp_path):
     (tmp_path / "dataset_description.json").write_text(json.dumps({"Synthetic": True}))
     assert "synthetic data" in prose(index(tmp_path))
+
+
+def test_a_folder_of_an_earlier_release_is_listed_whole(tmp_path):
+    root = shutil.copytree(Path(__file__).parents[1] / "stored/method-2/out", tmp_path / "out")
+    page = index(root)
+    assert len(table(page, "runs")) - 1 == len(list(root.glob("sub-*/**/*_quality.json"))) > 0
+    scores = pd.read_csv(root / "group/default/desc-default_metrics.tsv", sep="\t")
+    scope = json.loads((root / "group/default/desc-default_metrics.json").read_text())[
+        "HeadlineScope"
+    ]
+    (auc,) = (
+        scores.query("method == 'idgcn' and metric == 'auc'")
+        .set_index("scope")
+        .loc[[scope], "value"]
+    )
+    name, _, shown, *_ = table(page, "analysis-table")[1]
+    assert (name, shown.split()[0]) == ("default trained", f"{auc:.3f}")

@@ -36,10 +36,12 @@ class DrawnEdges(NamedTuple):
 
 def drawn_edges(maps: AtlasMaps, classes: Classes, most: int) -> DrawnEdges | None:
     """The edges that differ and are relied on; failing those, the most important."""
-    rows, positive = lookup.leading_edges(maps).head(most), short(classes.positive, 20)
+    leading, positive = lookup.leading_edges(maps), short(classes.positive, 20)
+    rows = leading.head(most)
     if len(rows):
         sign, measure = np.sign(rows["t"]), "Connectivity"
-        title = f"the {count(len(rows), 'leading edge')}"
+        first = f"first {most} of " if len(leading) > most else ""
+        title = f"the {first}{count(len(leading), 'leading edge')}"
         caption = "These edges differ between the groups, and the model relies on them."
     else:
         rows = top(lookup.known(maps.edges, "importance"), most)

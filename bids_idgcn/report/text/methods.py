@@ -150,7 +150,7 @@ def _confounds(results: Results) -> Iterator[str]:
     if NEUTRAL in results.predictions:
         yield (
             "For the motion-neutral score, the training set's held-out scores were regressed "
-            "within class on a parabola in the logarithm of mean framewise displacement. That "
+            "within class on a piecewise linear function of log mean framewise displacement. That "
             "part was taken out of every score, and the rest was calibrated again."
         )
     if results.confounding and (missing := confound_words(results.confounding.unavailable)):
@@ -161,12 +161,14 @@ def _explanation(results: Results) -> Iterator[str]:
     maps = results.maps[0]
     if (edges := lookup.select(maps.edges)).empty:
         return
-    held_out = results.evaluation.cv != "none"
+    held_out, chance = results.evaluation.cv != "none", "each edge's variance"
+    if results.model.recipe.ridge_start:
+        chance = "the variance that each edge's weight would have under shuffled labels"
     yield (
         "Edge importance was found by projecting each participant onto the decision boundary, "
         "inverting the network, and weighting the change in its input by the gradient "
         f"(Zhuang et al., 2019), {'out of fold' if held_out else 'on the training participants'}. "
-        "It was divided by the variance that each edge's weight would have under shuffled labels."
+        f"It was divided by {chance}."
     )
     if "p_corrected" in edges:
         yield "Its p-values were corrected by the maximum statistic (Nichols and Holmes, 2002)."

@@ -132,8 +132,9 @@ def _processing(processing: Processing) -> Iterator[str]:
         yield f"They arrived already processed{', ' if known else ''}{in_words(known)}."
     if processing.fd_thresh:
         yield f"Volumes displaced by more than {processing.fd_thresh:g} mm were censored."
+    yield "Any volume that was empty, or a spike far outside a run's range, was censored."
     high, low = processing.high_pass, processing.low_pass
     if high and low:
-        yield f"They were band-pass filtered at {high:.3g}–{low:.3g} Hz."
+        yield f"Series were band-pass filtered at {high:.3g}–{low:.3g} Hz."
     elif high or low:
-        yield f"They were {'high' if high else 'low'}-pass filtered at {high or low:.3g} Hz."
+        yield f"Series were {'high' if high else 'low'}-pass filtered at {high or low:.3g} Hz."

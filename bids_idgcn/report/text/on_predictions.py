@@ -73,7 +73,7 @@ def _one_visit(results: Results, row: pd.Series) -> Iterator[Finding]:
     sentences, moved = [], False
     if len(motion := lookup.known(results.samples, "mean_fd")):
         moved = motion["mean_fd"].max() > HIGH_MOTION
-        sentences.append(f"The head moved {number(motion['mean_fd'].max())} mm a volume.")
+        sentences.append(f"Mean head motion was {number(motion['mean_fd'].max())} mm.")
         if moved:
             sentences.append(f"Above {HIGH_MOTION} mm, motion alone can shift a probability.")
     if len(neutral := lookup.known(results.predictions.get(NEUTRAL), "probability")):
