@@ -91,6 +91,7 @@ def test_synthetic_data_are_marked(tmp_path):
 
 def test_a_folder_of_an_earlier_release_is_listed_whole(tmp_path):
     root = shutil.copytree(Path(__file__).parents[1] / "stored/method-2/out", tmp_path / "out")
+    (root / "group/default/report.html").touch()  # too large to keep with the other files
     page = index(root)
     assert len(table(page, "runs")) - 1 == len(list(root.glob("sub-*/**/*_quality.json"))) > 0
     scores = pd.read_csv(root / "group/default/desc-default_metrics.tsv", sep="\t")
