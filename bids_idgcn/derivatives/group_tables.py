@@ -98,4 +98,6 @@ def _importance_matrix(edges: pd.DataFrame, atlas: Atlas) -> pd.DataFrame:
     first, second = (names.get_indexer(edges[end]) for end in ("region_a", "region_b"))
     matrix = np.full((len(names), len(names)), np.nan)
     matrix[first, second] = matrix[second, first] = edges["importance"]
-    return pd.DataFrame(matrix, index=names, columns=names).reset_index(names=row_header(atlas.names))
+    return pd.DataFrame(matrix, index=names, columns=names).reset_index(
+        names=row_header(atlas.names)
+    )
