@@ -34,11 +34,11 @@ def cross_validated(
     """Each system's out-of-fold predictions. A bare name is that method beside the default."""
     if not isinstance(systems, Mapping):
         systems = {method: (method, IDGCNClassifier()) for method in systems}
+    procedures = {name: (method, own.procedure(cohort)) for name, (method, own) in systems.items()}
     rows = defaultdict(list)
 
     def do(task: Task, sides: Sides) -> None:
-        (method, classifier), split = systems[task.method], task.split
-        found = probabilities(method, classifier.procedure(cohort), sides)
+        found, split = probabilities(*procedures[task.method], sides), task.split
         outcome = Outcome(threshold=sides.training[0].prevalence, probability=found)
         rows[task.method].append(prediction_rows(split.test, outcome, split.repeat, split.fold))
 

@@ -29,7 +29,9 @@ class TangentRidge:
         tensors = training.tensors
         self.reference, self.mean = tensors.reference, tensors.mean(tensors.tangent())
         no_sites, nothing = self.mean.new_zeros(len(tensors), 0), torch.zeros_like(self.mean)
-        ridge = Ridge(tensors, tensors.tangent() - self.mean, no_sites, nothing)
+        ridge = Ridge(
+            tensors.tangent() - self.mean, tensors.put(tensors.weights), no_sites, nothing
+        )
         solution = ridge.fit(training, training.labels)
         slope, self.bias = calibrate(training.held_out(solution.scores)[:, None], training)
         self.weight = slope.item() * solution.weight

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import combinations
 from typing import Any, NamedTuple, Self
 
@@ -17,7 +16,7 @@ from bids_idgcn.models.fitting.fitted import Fitted
 from bids_idgcn.models.likeness import Likeness
 from bids_idgcn.models.membership import Membership
 from bids_idgcn.models.readout import MOTION, Readout, has_motion
-from bids_idgcn.models.tensors import CohortTensors
+from bids_idgcn.models.tensors import CohortTensors, Memo
 from bids_idgcn.models.training_set import TrainingSet
 
 
@@ -80,6 +79,7 @@ class Reading:
     readouts: Readouts
     threshold: float
     sites: Array
+    memo: Memo = field(default_factory=Memo)
 
     @property
     def samples(self) -> pd.DataFrame:
@@ -90,10 +90,11 @@ class Reading:
         """The weight of each atlas's log-odds in the whole."""
         return self.readouts.main.slope / len(self.parts)
 
-    @cached_property
+    @property
     def scores(self) -> Array:
         """Each atlas's own log-odds: (atlases, samples)."""
-        return np.array([expert.network.log_odds(own, self.sites) for expert, own in self.parts])
+        each = (expert.network.log_odds(own, self.sites) for expert, own in self.parts)
+        return self.memo.get("scores", lambda: np.array(list(each)))
 
     def log_odds(self) -> Array:
         return self.readouts.main.log_odds(self.scores.mean(axis=0), self.samples)

@@ -24,7 +24,10 @@ _CPU_BLOCK, _GPU_BLOCK = 2**18, 2**25
 
 
 class Memo:
-    """Computes each value once, also when threads ask for it at the same time."""
+    """Computes each value once, also when threads ask for it at the same time.
+
+    Until Python 3.12, ``cached_property`` would make the threads of all instances take turns.
+    """
 
     def __init__(self) -> None:
         self._locks: dict[Hashable, threading.Lock] = {}
@@ -35,9 +38,6 @@ class Memo:
             if key not in self._values:
                 self._values[key] = compute()
             return self._values[key]
-
-    def clear(self) -> None:
-        self._values.clear()
 
 
 @dataclass(frozen=True, eq=False)

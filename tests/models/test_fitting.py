@@ -61,7 +61,7 @@ def test_each_epoch_uses_every_sample_once():
 
 def test_ridge_and_its_inner_folds_equal_scikit_learns():
     training, values = training_set(COHORT), COHORT.correlation - COHORT.correlation.mean(axis=0)
-    ridge = Ridge(training.tensors, torch.from_numpy(values), torch.zeros(62, 0), torch.zeros(120))
+    ridge = Ridge(torch.from_numpy(values), torch.ones(62), torch.zeros(62, 0), torch.zeros(120))
     found = ridge.fit(training, training.labels)
     reference = ReferenceRidge(alpha=(values**2).sum(axis=1).mean())
     np.testing.assert_allclose(found.weight, reference.fit(values, COHORT.labels).coef_, atol=1e-5)

@@ -118,7 +118,9 @@ def ridge_of(tensors: CohortTensors, recipe: NetworkRecipe) -> Ridge:
         noisy = tensors.put(_NOISY_SHARE * tensors.reference[None])
         drift = tensors.space(tensors.reference).transform(noisy, np.zeros(noisy.shape, bool))[0]
         drift *= static.features.scale
-        return Ridge(tensors, static.values, tensors.put(sites), normalize(drift, dim=0))
+        return Ridge(
+            static.values, tensors.put(tensors.weights), tensors.put(sites), normalize(drift, dim=0)
+        )
 
     return tensors.memo.get((Ridge, recipe.tempered), build)
 

@@ -97,7 +97,7 @@ def _ridge_on_code(earlier: Fitted, training: TrainingSet, sites: Sites) -> Ridg
     )
     code.view(len(code), -1, features.width)[..., features.static.width :] = 0
     covariate = tensors.put(sites.covariate(training.cohort.sites))
-    return Ridge(tensors, code, covariate, torch.zeros_like(code[0]))
+    return Ridge(code, tensors.put(tensors.weights), covariate, torch.zeros_like(code[0]))
 
 
 def _descend(model: Fitted, training: TrainingSet, offsets: Array, seeds: list[int]) -> None:

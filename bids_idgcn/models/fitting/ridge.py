@@ -1,8 +1,7 @@
 """Ridge regression for the whole training set and its inner folds at once, and its calibration."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from torch import Tensor
 
 from bids_idgcn.core.records import Array
 from bids_idgcn.models.devices import fetch
-from bids_idgcn.models.tensors import CohortTensors
+from bids_idgcn.models.tensors import Memo
 from bids_idgcn.models.training_set import TrainingSet
 
 # Log-odds for each SD of a score that showed no skill: it still ranks, but claims next to nothing.
@@ -34,25 +33,28 @@ class Solution(NamedTuple):
 class Ridge:
     """What a ridge needs apart from labels. Its penalty is a sample's mean squared norm.
 
-    That needs no tuning. ``values`` are (samples, columns), and ``sites`` (samples, sites).
-    The fit is blind to the direction ``ignored``, a unit vector or zeros.
+    That needs no tuning. ``values`` are (samples, columns), ``weights`` (samples,) and ``sites``
+    (samples, sites). The fit is blind to the direction ``ignored``, a unit vector or zeros.
     """
 
-    tensors: CohortTensors
     values: Tensor
+    weights: Tensor
     sites: Tensor
     ignored: Tensor
+    memo: Memo = field(default_factory=Memo)
 
-    @cached_property
+    @property
     def penalty(self) -> Tensor:
-        shares = self.tensors.put(self.tensors.weights / self.tensors.weights.sum())
-        return (shares @ torch.linalg.vector_norm(self.values, dim=1).square()).clamp_min(1e-30)
+        return self.memo.get("penalty", self._mean_square)
 
-    @cached_property
+    @property
     def kernel(self) -> Tensor:
-        along = self.values @ self.ignored
-        products = (self.values @ self.values.T).addr_(along, along, alpha=-1).div_(self.penalty)
-        return products.addmm_(self.sites, self.sites.T, alpha=_SITE_VARIANCE)
+        return self.memo.get("kernel", self._products)
+
+    @property
+    def chance(self) -> Tensor:
+        """The variance that each column's weight would have if the labels were shuffled."""
+        return self.memo.get("chance", self._variances)
 
     def fit(self, training: TrainingSet, targets: Array, kept: Tensor | None = None) -> Solution:
         """``kept`` is (columns, fits): 1 for the columns that each fit may use, by default all."""
@@ -66,18 +68,24 @@ class Ridge:
                 return self.kernel @ dual
             return self.values @ weights(dual) + _SITE_VARIANCE * self.sites @ (self.sites.T @ dual)
 
-        put = self.tensors.put
+        put = training.tensors.put
         dual = _solve(scores, put(targets)[:, None], put(training.fits).sqrt())
         site = _SITE_VARIANCE * self.sites.T @ dual[:, -1]
         weight = weights(dual[:, -1:] if kept is None else dual)[:, -1]
         return Solution(weight, site, fetch(scores(dual)).astype(float))
 
-    @cached_property
-    def chance(self) -> Tensor:
-        """The variance that each column's weight would have if the labels were shuffled."""
-        weights = self.tensors.put(self.tensors.weights)
-        inverse = torch.linalg.inv_ex(self.kernel + torch.diag(1 / weights)).inverse
-        inverse *= weights.rsqrt()[:, None]
+    def _mean_square(self) -> Tensor:
+        squares = torch.linalg.vector_norm(self.values, dim=1).square()
+        return (self.weights @ squares / self.weights.sum()).clamp_min(1e-30)
+
+    def _products(self) -> Tensor:
+        along = self.values @ self.ignored
+        products = (self.values @ self.values.T).addr_(along, along, alpha=-1).div_(self.penalty)
+        return products.addmm_(self.sites, self.sites.T, alpha=_SITE_VARIANCE)
+
+    def _variances(self) -> Tensor:
+        inverse = torch.linalg.inv_ex(self.kernel + torch.diag(1 / self.weights)).inverse
+        inverse *= self.weights.rsqrt()[:, None]
         along = inverse @ (self.values @ self.ignored)
         parts = zip(self.values.split(2**12, dim=1), self.ignored.split(2**12), strict=True)
         return torch.cat(
