@@ -48,7 +48,7 @@ def at_site(model: IDGCNClassifier, lab: Cohort) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         model.save(folder)
         adapted = {"adapted": (MAIN, IDGCNClassifier(start_from=folder))}
-        folds = drawn_splits(lab, repeats=2)
+        folds = drawn_splits(lab, repeats=5)
         found = cross_validated(lab, folds, adapted | {"alone": (MAIN, IDGCNClassifier())})
         few = cross_validated(lab, list(with_few_labels(lab)), adapted)["adapted"]
     return figures | {
@@ -89,7 +89,7 @@ def report(copies: list[Cohort], dparsf: Cohort) -> None:
                 tested.setdefault(name, []).append(own.samples[["label"]].assign(**found))
     table = pd.DataFrame(by_site).T
     table.loc["Mean"] = table.mean()
-    print_table(["Site", *table], table.round(3).itertuples())
+    print_table(["Site", *table], table.round(4).itertuples())
     header = ["Input", "Scans", "Not judged", "AUC", "Accuracy", "Called autistic", "Autistic"]
     print_table(header, (pooled(*item) for item in tested.items()))
 

@@ -25,10 +25,11 @@ def deal(samples: pd.DataFrame, labels: Array, folds: int, seed: int) -> Array:
     Families are shuffled, sorted by stratum and dealt in turn, so strata of any size work and
     the order of the rows does not matter.
     """
-    rows = samples[["family", "site"]].assign(label=labels)
-    families = rows.groupby("family").agg(
-        label=("label", "mean"), site=("site", "min"), size=("site", "size")
-    )
-    families["luck"] = np.random.default_rng(seed).permutation(len(families))
-    order = families.sort_values(["label", "site", "size", "luck"]).index
-    return order.get_indexer(rows["family"]) % folds
+    family = np.unique(samples["family"].to_numpy(str), return_inverse=True)[1]
+    site = np.unique(samples["site"].to_numpy(str), return_inverse=True)[1]
+    size = np.bincount(family)
+    first_site = np.full(len(size), site.max())
+    np.minimum.at(first_site, family, site)
+    luck = np.random.default_rng(seed).permutation(len(size))
+    order = np.lexsort([luck, size, first_site, np.bincount(family, labels) / size])
+    return np.argsort(order)[family] % folds
