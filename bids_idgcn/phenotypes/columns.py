@@ -11,7 +11,8 @@ import pandas as pd
 from bids_idgcn.core.errors import DataError, listing
 from bids_idgcn.core.settings import PhenotypeSettings
 from bids_idgcn.phenotypes.diagnosis_words import words
-from bids_idgcn.phenotypes.spreadsheets import columns_named, read_spreadsheet
+from bids_idgcn.phenotypes.places import Place
+from bids_idgcn.phenotypes.spreadsheets import clean, columns_named, read_spreadsheet
 
 # In order of preference.
 USUAL_NAMES = {
@@ -49,17 +50,43 @@ HARMLESS_WORDS = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Table:
     """A table's cells, and the column of each field that it has."""
 
-    path: Path
+    place: Place
     cells: pd.DataFrame
     columns: dict[str, str]
 
     @property
+    def path(self) -> Path:
+        return self.place.path
+
+    @property
     def others(self) -> list[str]:
         return [name for name in self.cells if name not in self.columns.values()]
+
+    def levels(self, field: str) -> dict[tuple[str, ...], str]:
+        """What the JSON sidecar says that the codes of the diagnosis or the sex mean."""
+        path, column = self.path.with_suffix(".json"), self.columns[field]
+        if field not in ("label", "sex") or not path.is_file():
+            return {}
+        try:
+            sidecar = json.loads(path.read_bytes())
+            entries = (sidecar[name] for name in columns_named(sidecar.keys(), [column]))
+            return {
+                words(code): clean(
+                    str(text.get("Description", "") if isinstance(text, dict) else text)
+                )
+                for entry in entries
+                if isinstance(entry, dict)
+                for code, text in entry.get("Levels", {}).items()
+            }
+        except (OSError, ValueError, AttributeError) as error:
+            raise DataError(
+                f"Cannot read {path} ({error}). It must be JSON such as "
+                f'{{"{column}": {{"Levels": {{"1": "what 1 means"}}}}}}.'
+            ) from error
 
 
 def chosen_columns(settings: PhenotypeSettings) -> dict[str, str]:
@@ -68,41 +95,34 @@ def chosen_columns(settings: PhenotypeSettings) -> dict[str, str]:
     return {field: name for field in fields if (name := getattr(settings, f"{field}_column"))}
 
 
-def read_table(path: Path, settings: PhenotypeSettings) -> Table:
+def read_table(place: Place, settings: PhenotypeSettings) -> Table:
+    """The ids get their column here only from an option: otherwise the folders decide it."""
     chosen = chosen_columns(settings)
     usual = {field: names.split() for field, names in USUAL_NAMES.items()}
     wanted = usual | {field: [name] for field, name in chosen.items()}
-    cells = read_spreadsheet(path, *(wanted | {"id": wanted["id"] + usual["id"]}).values())
-    taken, columns = columns_named(cells, chosen.values()), {}
-    for field in wanted:
-        names = columns_named(cells, wanted[field])
-        if field == "family" and not names:  # Missing this column would go unnoticed.
-            names = [name for name in cells if columns_named([_plain(name)], wanted[field])]
-        if field not in chosen:  # Among usual id columns, the folders decide.
-            names = [name for name in names if name not in taken and field != "id"]
-        elif chosen[field] in names:
-            names = [chosen[field]]
+    cells = read_spreadsheet(place.path, *(wanted | {"id": wanted["id"] + usual["id"]}).values())
+    free = [name for name in cells if not columns_named([name], chosen.values())]
+    found = {field: columns_named(free, usual[field]) for field in usual if field != "id"}
+    if not found["family"]:  # Missing this column would go unnoticed.
+        found["family"] = [name for name in free if columns_named([_plain(name)], usual["family"])]
+    for field, name in chosen.items():
+        found[field] = [name] if name in cells else columns_named(cells, [name])
+    for field, names in found.items():
         if len(names) > 1 and not _interchangeable(field, cells[names]):
             raise DataError(
-                f"{path}: the {field} could be in any of the columns {listing(names)}. "
+                f"{place.path}: the {field} could be in any of the columns {listing(names)}. "
                 f"Choose one with --{field}-column."
             )
-        if names:
-            columns[field] = names[0]
-    return Table(path, cells, columns)
+    return Table(place, cells, {field: names[0] for field, names in found.items() if names})
 
 
 def add_stand_ins(tables: Sequence[Table], field: str) -> None:
     """If no table has the site or sex by a usual name, take a column such as ``scanner``."""
-    if not any(field in table.columns for table in tables):
-        names = [
-            name
-            for t in tables
-            for name in t.others
-            if is_about(name, field) and any(t.cells[name])
-        ]
-        for table in tables:
-            table.columns.update((field, name) for name in columns_named(table.others, names[:1]))
+    if any(field in table.columns for table in tables):
+        return
+    names = [n for t in tables for n in t.others if is_about(n, field) and any(t.cells[n])]
+    for table in tables:
+        table.columns.update((field, name) for name in columns_named(table.others, names[:1]))
 
 
 def is_about(name: str, *kinds: str) -> bool:
@@ -126,24 +146,3 @@ def _interchangeable(field: str, candidates: pd.DataFrame) -> bool:
     if field in ("site", "family"):  # such as site and site_id, if they group people alike
         return bool((candidates.nunique() == len(candidates.drop_duplicates())).all())
     return field not in ("id", "label")
-
-
-def read_levels(table: Path, column: str) -> dict[tuple[str, ...], str]:
-    """What the table's JSON sidecar says that the column's codes mean."""
-    path = table.with_suffix(".json")
-    try:
-        sidecar = json.loads(path.read_bytes()) if path.is_file() else {}
-        entries = (sidecar[name] for name in columns_named(sidecar.keys(), [column]))
-        return {
-            words(code): str(
-                text.get("Description", "") if isinstance(text, dict) else text
-            ).strip()
-            for entry in entries
-            if isinstance(entry, dict)
-            for code, text in entry.get("Levels", {}).items()
-        }
-    except (OSError, ValueError, AttributeError) as error:
-        raise DataError(
-            f"Cannot read {path} ({error}). It must be JSON such as "
-            f'{{"{column}": {{"Levels": {{"1": "what 1 means"}}}}}}.'
-        ) from error

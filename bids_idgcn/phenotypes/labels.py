@@ -17,6 +17,7 @@ WITHOUT_LABELS = "To predict autism without labels, pass --model abide-asd."
 MOST_CODES = 9  # A column with more different numbers is a measure.
 
 Labels = dict[Diagnosis, int]
+Options = Sequence[Sequence[str]]  # the values after each of FLAGS
 
 
 def study_labels(
@@ -27,7 +28,8 @@ def study_labels(
     When options name both classes, other diagnoses get no label.
     """
     options = (settings.negative_label, settings.positive_label)
-    labels, rest = _assign(found, options, Classes(CONTROL, ASD), where)
+    labels = _by_name(found, options, Classes(CONTROL, ASD), where)
+    labels |= _by_elimination(found, options, labels)
     for label, given in enumerate(options):
         if required and given and label not in labels.values():
             raise DataError(
@@ -35,6 +37,7 @@ def study_labels(
                 "Check the spelling, and --label-column."
             )
     values = _distinct(found)
+    rest = [value for value in values if value not in labels]
     if rest and len(values) > 1 and not all(options):
         raise _unassigned(where, found, rest)
     sides = [[value for value in values if labels.get(value) == label] for label in (0, 1)]
@@ -57,7 +60,10 @@ def model_labels(
 ) -> Labels:
     """Label only those who are in one of a saved model's ``classes``."""
     options = (settings.negative_label, settings.positive_label)
-    labels, rest = _assign(found, options, classes, where, complete=any(options))
+    labels = _by_name(found, options, classes, where)
+    if any(options):
+        labels |= _by_elimination(found, options, labels)
+    rest = [value for value in _distinct(found) if value not in labels]
     if codes := [value for value in rest if is_code(value.name) and not all(options)]:
         raise _unassigned(where, found, codes)
     labels = {value: label for value, label in labels.items() if _may_be(value, classes[label])}
@@ -73,18 +79,8 @@ def model_labels(
     return labels
 
 
-def _assign(
-    found: Sequence[Diagnosis],
-    options: Sequence[Sequence[str]],
-    defaults: Classes,
-    where: str,
-    complete: bool = True,
-) -> tuple[Labels, list[Diagnosis]]:
-    """The labels, and the values that have none.
-
-    A class takes what its option names or, without one, the values of its default name. With one
-    class settled, the only other value is the other class, if ``complete``.
-    """
+def _by_name(found: Sequence[Diagnosis], options: Options, defaults: Classes, where: str) -> Labels:
+    """A class takes what its option names or, without one, the values of its default name."""
     labels: Labels = {}
     for label, given in enumerate(options):
         keys = {Diagnosis.parse(text.strip()).key for text in given}
@@ -93,20 +89,24 @@ def _assign(
                 raise DataError(
                     f'{where}: {" and ".join(FLAGS)} both take "{value.name}". Give it to one.'
                 )
-    for label, given in enumerate(options):
-        usual = (
-            [] if given else [part for part in _parts(defaults[label]) if not is_code(part.name)]
-        )
+    for label in (label for label, given in enumerate(options) if not given):
+        usual = [part for part in _parts(defaults[label]) if not is_code(part.name)]
         labels = {value: label for value in found if value in usual} | labels
-    rest = [value for value in _distinct(found) if value not in labels]
+    return labels
+
+
+def _by_elimination(found: Sequence[Diagnosis], options: Options, labels: Labels) -> Labels:
+    """With one class settled, the only other value is the other class."""
     # A study may have one class only: "--positive-label 1" then still says that 2 is the other.
     coded = [any(Diagnosis.parse(text).nameless for text in given) for given in options]
     unsettled = [label for label in (0, 1) if label not in labels.values() and not coded[label]]
-    if complete and len(rest) == len(unsettled) == 1 and not options[unsettled[0]]:
-        doubtful = is_code(rest[0].name) or all(value.autism for value in found)
-        if any(options) or not (doubtful or (unsettled == [1] and not rest[0].names_a_condition)):
-            labels[rest.pop()] = unsettled[0]
-    return labels, rest
+    rest = [value for value in _distinct(found) if value not in labels]
+    if len(rest) != 1 or len(unsettled) != 1 or options[unsettled[0]]:
+        return {}
+    (value,), (label,) = rest, unsettled
+    no_case = label == 1 and not value.names_a_condition
+    doubtful = no_case or is_code(value.name) or all(one.autism for one in found)
+    return {} if doubtful and not any(options) else {value: label}
 
 
 def _distinct(found: Iterable[Diagnosis]) -> list[Diagnosis]:

@@ -1,8 +1,8 @@
 """Diagnosis, site, family and confounds of each visit, from a study's tables.
 
-It goes one way: read each table (`spreadsheets`), choose its columns (`columns`), match its rows to
-visits (`rows`), find what the tables agree on (`statements`), read the
-cells (`values`), choose people (`selection`) and assign labels (`labels`).
+It goes one way: find the tables (`places`), read each (`spreadsheets`), choose its columns
+(`columns`), match its rows to visits (`rows`), find what the tables agree on (`statements`), read
+the cells (`values`), choose people (`selection`) and assign labels (`labels`).
 """
 
 from collections.abc import Mapping, Sequence
@@ -13,18 +13,18 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from bids_idgcn.core.errors import DataError, MissingInputError, NoMatchError, UsageError, listing
+from bids_idgcn.core.errors import DataError, MissingInputError, UsageError, listing
 from bids_idgcn.core.records import Classes, Visit
 from bids_idgcn.core.settings import PhenotypeSettings
 from bids_idgcn.phenotypes import values
 from bids_idgcn.phenotypes.columns import chosen_columns
 from bids_idgcn.phenotypes.diagnosis_words import Diagnosis
 from bids_idgcn.phenotypes.labels import WITHOUT_LABELS, model_labels, study_labels
-from bids_idgcn.phenotypes.selection import Condition
+from bids_idgcn.phenotypes.places import folders
+from bids_idgcn.phenotypes.selection import Condition, column_for, reasons_left_out
 from bids_idgcn.phenotypes.spreadsheets import columns_named
-from bids_idgcn.phenotypes.statements import Statements, folders
+from bids_idgcn.phenotypes.statements import Statements
 
-COLUMNS = ["participant_id", "session_id", "site", "family", "label", "age", "sex", "mean_fd"]
 # What extraction adds to a cohort's samples.
 HISTORY = ["band", "strategy", "pipeline", "dataset"]
 MEASURED = ["usable_seconds", "repetition_time", "mean_fd", "coverage", *HISTORY]
@@ -39,10 +39,9 @@ class Phenotypes:
     ----------
     table : DataFrame
         One row for each of ``visits``: ``participant_id``, ``session_id``, ``site``, ``family``,
-        ``label`` (1, 0 or NaN), ``age``, ``sex`` (M, F, another code or NaN) and ``mean_fd``.
-    others : DataFrame
-        The same rows: ``diagnosis``, which is the label column as text, and the other columns.
-        Those with a name that a cohort's samples use have the prefix ``table_``.
+        ``label`` (1, 0 or NaN), ``age``, ``sex`` (M, F, another code or NaN), ``mean_fd``,
+        ``diagnosis`` (the label column as text), and the tables' other columns. Those with a name
+        that a cohort's samples use have the prefix ``table_``.
     classes : Classes or None
         None when nobody has a label.
     left_out : DataFrame
@@ -50,12 +49,11 @@ class Phenotypes:
     not_in_table, not_on_disk : tuple of str
         Participants who are only among the visits, and ids that are only in a participants table.
     names : dict
-        The column of ``table`` or ``others`` for each name that a user may give.
+        The column of ``table`` for each name that a user may give.
     """
 
     visits: list[Visit]
     table: pd.DataFrame
-    others: pd.DataFrame
     classes: Classes | None
     left_out: pd.DataFrame
     not_in_table: tuple[str, ...]
@@ -70,14 +68,14 @@ class Phenotypes:
         """The columns of a cohort's samples that ``--covariates`` names."""
         known, columns = {**self.names, **{name: name for name in MEASURED}}, []
         for name in names:
-            columns.append(column := _column(known, name, "--covariates"))
+            columns.append(column := column_for(known, name, "--covariates"))
             if column in ("diagnosis", "participant_id", "family"):
                 raise UsageError(
                     f"--covariates {name}: that column holds the "
                     f"{column.replace('_', ' ')}, which cannot be a covariate. Leave it out."
                 )
             if column not in MEASURED:
-                _check_covariate(name, self.table.join(self.others)[column].dropna())
+                _check_covariate(name, self.table[column].dropna())
         return tuple(dict.fromkeys(columns))
 
 
@@ -102,26 +100,35 @@ def read_phenotypes(
     if need_labels:
         _check_label_column(said)
     table, names = _described(said)
-    reason = _unmet(conditions, table, names, strict=need_labels)
+    reason = reasons_left_out(conditions, table, names, strict=need_labels)
     diagnoses = table["diagnosis"][reason == ""].dropna()
-    labels, own_classes = _labels(said, diagnoses.tolist(), classes, need_labels)
-    if labels and not classes:  # A saved model predicts those whom it cannot score.
-        for row, value in diagnoses[~diagnoses.isin(labels)].items():
+    if need_labels and diagnoses.empty:
+        raise DataError(
+            f"{said.where('label')} has no usable label for any participant on disk "
+            f"({listing(table['participant_id'].unique(), 3)}). Check that its ids are those of "
+            f"the folders, and that the column is filled in. {WITHOUT_LABELS}"
+        )
+    found, where = diagnoses.tolist(), said.where("label")
+    if classes:  # A saved model predicts those whom it cannot score.
+        labels = model_labels(found, settings, where, classes)
+    else:
+        labels, classes = study_labels(found, settings, where, required=need_labels)
+        for row, value in diagnoses[~diagnoses.isin(labels)].items() if labels else ():
             reason[row] = f'The diagnosis "{value}" is in neither class.'
     table = table.assign(
         label=np.array([labels.get(value) for value in table["diagnosis"]], dtype=float),
-        diagnosis=table["diagnosis"].map({value: str(value) for value in diagnoses}),
+        diagnosis=table["diagnosis"].map({value: str(value) for value in diagnoses}).astype("str"),
     )
     kept = table[reason == ""].reset_index(drop=True)
-    left_out = table[COLUMNS[:3]].assign(stage="selection", reason=reason)[reason != ""]
+    left_out = table[["participant_id", "session_id", "site"]].assign(reason=reason)[reason != ""]
+    listed = {v.participant_id for r in said.rows.values() for v in chain(*r.visits.values())}
     return Phenotypes(
         [visit for visit, why in zip(visits, reason, strict=True) if not why],
-        kept[COLUMNS],
-        kept.drop(columns=COLUMNS),
-        own_classes,
-        left_out.reset_index(drop=True),
-        tuple(sorted(set(kept["participant_id"]) - said.listed)),
-        tuple(dict.fromkeys(said.not_on_disk)),
+        kept,
+        classes if labels else None,
+        left_out.assign(stage="selection").reset_index(drop=True),
+        tuple(sorted(set(kept["participant_id"]) - listed)),
+        tuple(dict.fromkeys(name for rows in said.rows.values() for name in rows.strangers)),
         names,
     )
 
@@ -140,53 +147,23 @@ def _described(said: Statements) -> tuple[pd.DataFrame, dict[str, str]]:
         "session_id": pd.Series([visit.session_id for visit in said.visits], dtype=object),
         "site": values.sites(said),
         "family": values.families(said),
-        "sex": pd.Series(values.sexes(said), dtype="str"),
+        "sex": pd.Series(values.categories(said, "sex"), dtype="str"),
         "diagnosis": pd.Series(said.values("label", cache(Diagnosis.parse)), dtype=object),
     }
     texts = {}
     for field in ("age", "mean_fd"):
         columns[field], texts[field] = values.measures(said, field)
     names = {name: name for name in columns} | {"label": "diagnosis"}
+    reserved = {*names, *MEASURED}
     for name, cells in said.others().items():
-        names[name] = f"table_{name}" if name in (*COLUMNS, *MEASURED, "diagnosis") else name
+        names[name] = f"table_{name}" if name in reserved else name
         columns[names[name]] = values.typed(cells)
-    for table, _ in said.tables:
+    for table in said.tables:
         names |= {name: RENAMED.get(field, field) for field, name in table.columns.items()}
     for field in (field for field in texts if texts[field]):
         columns[f"table_{field}"] = pd.Series(texts[field], dtype="str")
         names |= {name: f"table_{field}" for name in names if names[name] == field}
     return pd.DataFrame(columns), {name: name for name in columns} | names
-
-
-def _column(names: Mapping[str, str], name: str, flag: str) -> str:
-    found = [name] if name in names else columns_named(names, [name])
-    if len({names[own] for own in found}) != 1:
-        problem = f"could be {listing(found)}" if found else "is not a column"
-        raise UsageError(f'{flag}: "{name}" {problem}. Choose from {listing(names, 40)}.')
-    return names[found[0]]
-
-
-def _unmet(
-    conditions: Sequence[Condition], table: pd.DataFrame, names: Mapping[str, str], *, strict: bool
-) -> "pd.Series[str]":
-    """Why each visit is left out, or an empty text."""
-    reason = pd.Series("", index=table.index, dtype=object)
-    for condition in conditions:
-        column = table[_column(names, condition.name, "--where")]
-        if column.name == "family":
-            column = column.str.split(":").str[2]
-        if column.isna().all():
-            raise NoMatchError(
-                f"--where '{condition}': no table gives {condition.name} for anyone."
-                + " To choose by measured motion, use --max-mean-fd." * (column.name == "mean_fd")
-            )
-        reason[(reason == "") & column.isna()] = f"Has no value for --where {condition}."
-        reason[(reason == "") & ~condition.holds(column, strict=strict)] = (
-            f"Fails --where {condition}."
-        )
-    if conditions and (reason != "").all():
-        raise NoMatchError(f"Nobody meets all of --where {listing(conditions)}.")
-    return reason
 
 
 def _check_covariate(name: str, cells: pd.Series) -> None:
@@ -210,7 +187,7 @@ def _check_label_column(said: Statements) -> None:
             + WITHOUT_LABELS
         )
     if not said.having("label"):
-        table = said.tables[0][0]
+        table = said.tables[0]
         raise DataError(
             f"{table.path} has no diagnosis column; its columns are {listing(table.cells, 30)}. "
             f"Choose one with --label-column. {WITHOUT_LABELS}"
@@ -224,8 +201,8 @@ def _check_chosen_column(said: Statements, field: str, name: str) -> None:
     having = [table for table in said.having(field) if columns_named(table.cells, [name])]
     # A dataset that calls its family column otherwise would have relatives on both sides.
     needy = said.datasets_with("label") - said.datasets_with(field) if field == "family" else set()
-    for table, served in said.tables:
-        if not having or served & needy:
+    for table in said.tables:
+        if not having or any(visit.dataset in needy for visit in table.place.visits):
             raise DataError(
                 f'{table.path} has no column "{name}"; its columns are {listing(table.cells, 30)}. '
                 f"Add it, or choose another with {flag}."
@@ -235,20 +212,3 @@ def _check_chosen_column(said: Statements, field: str, name: str) -> None:
             f'{having[0].path}: column "{name}" is blank. Fill it in, or leave out {flag}. If it '
             "holds formulas, save the workbook from Excel once."
         )
-
-
-def _labels(
-    said: Statements, found: list[Diagnosis], classes: Classes | None, need_labels: bool
-) -> tuple[dict[Diagnosis, int], Classes | None]:
-    where = said.where("label")
-    if found and not classes:
-        return study_labels(found, said.settings, where, required=need_labels)
-    if need_labels and not found:
-        on_disk = listing(dict.fromkeys(visit.participant_id for visit in said.visits), 3)
-        raise DataError(
-            f"{where} has no usable label for any participant on disk ({on_disk}). "
-            "Check that its ids are those of the folders, and that the column is filled in. "
-            + WITHOUT_LABELS
-        )
-    labels = model_labels(found, said.settings, where, classes) if classes else {}
-    return labels, classes if labels else None

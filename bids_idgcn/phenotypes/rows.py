@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -15,7 +16,24 @@ from bids_idgcn.phenotypes.spreadsheets import columns_named
 
 logger = logging.getLogger(__name__)
 
-Rows = dict[int, list[Visit]]  # by line number
+Lines = dict[int, list[Visit]]  # by line number
+
+
+class Rows(NamedTuple):
+    """The selected visits of each line's person, those that it is about, and the ids of nobody."""
+
+    people: Lines
+    visits: Lines
+    strangers: list[str]
+
+
+def match_rows(table: Table, *, shared: bool) -> Rows:
+    """A ``shared`` table is not a dataset's own."""
+    if table.place.everyone:
+        people, strangers = _people_by_line(table, shared)
+    else:
+        people, strangers = {line: list(table.place.visits) for line in table.cells.index}, []
+    return Rows(people, _visits_by_line(table, people), [] if table.place.overrides else strangers)
 
 
 def find_id_column(
@@ -40,9 +58,7 @@ def find_id_column(
     }
     best = max(candidates, key=lambda name: len(fits[name]))
     rivals = [name for name in candidates if not fits[name] <= fits[best]]
-    # A running number fits sub-01, sub-02 ... whoever the rows are about.
-    numbers = [int(cell) for cell in map(whole_number, cells[best]) if cell.isdecimal()]
-    if 2 * len(numbers) > len(cells) and min(numbers) <= min(len(cells), 99):
+    if _may_be_running(cells[best]):  # It fits sub-01, sub-02 ... whoever the rows are about.
         others = [name for name in fits if name in filled and name != best]
         rivals = [name for name in others if not fits[name] or not fits[name] <= fits[best]]
     if rivals:
@@ -53,14 +69,14 @@ def find_id_column(
     return best
 
 
-def people_by_line(
-    table: Table, visits: Sequence[Visit], everyone: Sequence[Visit], *, shared: bool
-) -> tuple[Rows, list[str]]:
-    """All ``visits`` of each line's person, and the ids that match none of them.
+def _may_be_running(cells: Collection[str]) -> bool:
+    numbers = [int(cell) for cell in map(whole_number, cells) if cell.isdecimal()]
+    return 2 * len(numbers) > len(cells) and min(numbers) <= min(len(cells), 99)
 
-    Ids are matched against ``everyone`` whom the table may describe, so a selection does not change
-    whose row is whose. A ``shared`` table is not a dataset's own.
-    """
+
+def _people_by_line(table: Table, shared: bool) -> tuple[Lines, list[str]]:
+    """Ids are matched against everyone, so a selection does not change whose row is whose."""
+    everyone = table.place.everyone
 
     def match(cells: Collection[str]) -> dict[str, str]:
         own = {person.participant_id: person.source_id for person in everyone}
@@ -75,7 +91,7 @@ def people_by_line(
     cells = table.cells[table.columns["id"]]
     cells = cells[~cells.str.casefold().isin(EMPTY)]
     matches, people = match(cells), defaultdict(list)
-    for visit in visits:
+    for visit in table.place.visits:
         people[visit.participant_id].append(visit)
     rows = {n: people[matches[cell]] for n, cell in cells.items() if matches.get(cell) in people}
     return rows, [cell for line, cell in cells.items() if line not in rows]
@@ -108,14 +124,14 @@ def _named_in_full(path: Path, cells: Collection[str], people: Sequence[Visit]) 
     return {p.participant_id: p.participant_id for p in added if p.dataset in prefixed}
 
 
-def visits_by_line(table: Table, people: Rows, *, overrides: bool) -> Rows:
+def _visits_by_line(table: Table, people: Lines) -> Lines:
     """The visits that each line is about: all of its person's, unless it names a session.
 
-    A line that misses its visit is an error in a table that ``overrides`` a diagnosis or a site,
+    A line that misses its visit is an error in a table that overrides a diagnosis or a site,
     because the visit would keep the wrong one.
     """
     if "session" not in table.columns:
-        if overrides and table.columns.keys() - {"id"}:
+        if table.place.overrides and table.columns.keys() - {"id"}:
             raise DataError(
                 f"{table.path} does not say which row is which visit. Add a session_id column."
             )
@@ -139,7 +155,7 @@ def visits_by_line(table: Table, people: Rows, *, overrides: bool) -> Rows:
             f"{table.path} has rows for sessions that are not on disk, and none for some that "
             f"are: {listing(missed, 2)}. Name each session as its folder is named."
         )
-        if overrides and {"label", "site"} & table.columns.keys():
+        if table.place.overrides and {"label", "site"} & table.columns.keys():
             raise DataError(message)
         logger.warning("%s", message)
     return rows

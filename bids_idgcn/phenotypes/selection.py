@@ -3,7 +3,7 @@
 import logging
 import operator
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import pandas as pd
@@ -11,7 +11,7 @@ import pandas as pd
 from bids_idgcn.core.errors import NoMatchError, UsageError, listing
 from bids_idgcn.core.ids import match_ids
 from bids_idgcn.phenotypes.diagnosis_words import Diagnosis
-from bids_idgcn.phenotypes.spreadsheets import clean
+from bids_idgcn.phenotypes.spreadsheets import clean, columns_named
 from bids_idgcn.phenotypes.values import SEXES, category_key, number
 
 logger = logging.getLogger(__name__)
@@ -67,6 +67,38 @@ class Condition(NamedTuple):
                     raise NoMatchError(f"{message} Check the spelling.")
                 logger.warning("%s", message)
         return column.notna() & (column.map(named.__contains__) != (self.sign == "!="))
+
+
+def column_for(names: Mapping[str, str], name: str, flag: str) -> str:
+    """The column that an option means. ``names`` has the column for each name that it may use."""
+    found = [name] if name in names else columns_named(names, [name])
+    if len({names[own] for own in found}) != 1:
+        problem = f"could be {listing(found)}" if found else "is not a column"
+        raise UsageError(f'{flag}: "{name}" {problem}. Choose from {listing(names, 40)}.')
+    return names[found[0]]
+
+
+def reasons_left_out(
+    conditions: Sequence[Condition], table: pd.DataFrame, names: Mapping[str, str], *, strict: bool
+) -> "pd.Series[str]":
+    """Why each visit is left out, or an empty text."""
+    reason = pd.Series("", index=table.index, dtype=object)
+    for condition in conditions:
+        column = table[column_for(names, condition.name, "--where")]
+        if column.name == "family":
+            column = column.str.split(":").str[2]
+        if column.isna().all():
+            raise NoMatchError(
+                f"--where '{condition}': no table gives {condition.name} for anyone."
+                + " To choose by measured motion, use --max-mean-fd." * (column.name == "mean_fd")
+            )
+        reason[(reason == "") & column.isna()] = f"Has no value for --where {condition}."
+        reason[(reason == "") & ~condition.holds(column, strict=strict)] = (
+            f"Fails --where {condition}."
+        )
+    if conditions and (reason != "").all():
+        raise NoMatchError(f"Nobody meets all of --where {listing(conditions)}.")
+    return reason
 
 
 def _named(value: str, held: Collection[Any], column: pd.Series) -> set[Any]:

@@ -7,7 +7,7 @@ import unicodedata
 import zipfile
 from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
-from itertools import islice, zip_longest
+from itertools import islice
 from math import inf
 from pathlib import Path
 from typing import Any
@@ -48,12 +48,6 @@ def read_spreadsheet(path: Path, *fields: Collection[str]) -> pd.DataFrame:
         if name and columns.setdefault(name, values) != values and column_key(name) in known:
             raise DataError(f'{path} has two different columns named "{name}". Rename one.')
     return pd.DataFrame(columns, index=list(body), dtype=str)
-
-
-def read_cells(path: Path) -> pd.DataFrame:
-    """As `read_spreadsheet`, for a table that may have no header. Columns are numbered."""
-    rows = _read_rows(path, {})
-    return pd.DataFrame(zip_longest(*rows.values(), fillvalue=""), columns=list(rows)).T
 
 
 def read_text(path: Path) -> str:

@@ -45,7 +45,7 @@ def one_spelling(cells: Iterable[str]) -> dict[str, str]:
 
 
 def sites(said: Statements) -> list[str]:
-    names = _categories(said, "site")
+    names = categories(said, "site")
     for first, second in pairwise(sorted(set(filter(None, names)), key=category_key)):
         keys = category_key(first), category_key(second)
         alike = keys[1].startswith(keys[0]) or SequenceMatcher(None, *keys).ratio() > 0.8
@@ -65,12 +65,8 @@ def sites(said: Statements) -> list[str]:
     return found
 
 
-def sexes(said: Statements) -> list[str | None]:
-    """M or F where that is known. Other codes stay, since a confound needs no meaning."""
-    return _categories(said, "sex")
-
-
-def _categories(said: Statements, field: str) -> list[str | None]:
+def categories(said: Statements, field: str) -> list[str | None]:
+    """Sites or sexes in one spelling. Codes of a sex stay, since a confound needs no meaning."""
     known, written = SEXES if field == "sex" else {}, []
 
     def key(cell: str, meaning: str) -> str:
@@ -84,12 +80,16 @@ def _categories(said: Statements, field: str) -> list[str | None]:
 def families(said: Statements) -> list[str]:
     """Each visit's group for splitting. Family ids hold within a table, as they are written."""
     ids = said.values("family", lambda cell, _: whole_number(cell))
+    scopes = {person.dataset: person.dataset.name or "" for person in said.everyone}
+    for table in said.tables:  # Datasets that have a table in common take one name.
+        served = {person.dataset for person in table.place.everyone}
+        scopes |= dict.fromkeys(served, min(map(scopes.__getitem__, served), default=""))
     groups, spelled = [], dict[str, str]()
     for visit, name in zip(said.visits, ids, strict=True):
         if not name or name.casefold() in NO_FAMILY:
             groups.append(visit.participant_id)
             continue
-        groups.append(f"family:{said.scopes[visit.dataset]}:{loose_key(name)}")
+        groups.append(f"family:{scopes[visit.dataset]}:{loose_key(name)}")
         if (first := spelled.setdefault(groups[-1], name)) != name:
             raise DataError(
                 f'{said.where("family")} holds "{first}" and "{name}", which may be one family or '

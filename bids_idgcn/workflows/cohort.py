@@ -174,12 +174,11 @@ class Study:
             for part, own in runs.items()
         )
         found = self.phenotypes
-        rows = [visit in usable for visit in found.visits]
-        table, others = (t[rows].reset_index(drop=True) for t in (found.table, found.others))
+        table = found.table[[visit in usable for visit in found.visits]].reset_index(drop=True)
         measured = pd.DataFrame(map(describe_visit, next(iter(runs.values()))))
         measured["mean_fd"] = measured["mean_fd"].fillna(table["mean_fd"])
         return Cohort(
-            table.assign(**measured).join(others),
+            table.assign(**measured),
             first.correlation,
             first.variability,
             first.atlas,

@@ -52,7 +52,7 @@ def analysis_record(
 ) -> dict[str, Any]:
     """All that defines an analysis and is known before extraction, free of any path."""
     settings, found = study.settings, study.phenotypes
-    table = columns_in_use(found.table.join(found.others), covariates)
+    table = columns_in_use(found.table, covariates)
     described = table if folds is None else table.join(folds.add_prefix("fold "), "participant_id")
     rows = described.map(str).to_numpy().tolist()
     shared = {

@@ -48,7 +48,7 @@ def test_where_keeps_those_for_whom_all_conditions_hold(tmp_path, where, kept):
     names = [f"sub-{digit}" for digit in kept]
     assert [visit.participant_id for visit in found.visits] == names
     assert found.table["participant_id"].tolist() == names
-    assert len(found.others) == len(kept) == 5 - len(found.left_out)
+    assert len(found.table) == len(kept) == 5 - len(found.left_out)
 
 
 def test_those_who_are_left_out_are_listed_with_the_reason(tmp_path):

@@ -6,7 +6,7 @@ import pytest
 
 from bids_idgcn.core.errors import DataError, MissingInputError
 from bids_idgcn.phenotypes import spreadsheets
-from bids_idgcn.phenotypes.spreadsheets import name_key, read_cells, read_spreadsheet
+from bids_idgcn.phenotypes.spreadsheets import name_key, read_spreadsheet
 
 FIELDS = ["id"], ["site"]
 ROWS = [["id", "site", "age"], ["007", "Montréal", "12,5"], ["010", "NA", ""]]
@@ -185,13 +185,6 @@ def test_formatting_far_below_the_table_is_not_read(tmp_path):
 def test_a_cell_may_take_two_lines(tmp_path):
     table = read(tmp_path, 'id,notes,site\n1,"moved,\ntwice",A\n2,,B\n')
     assert rows_of(table)[1:] == [["1", "moved, twice", "A"], ["2", "", "B"]]
-
-
-def test_a_table_may_have_no_header(tmp_path):
-    (tmp_path / "table.csv").write_text("# Regions\n\n1,Insula\n2,Pons\n")
-    cells = read_cells(tmp_path / "table.csv")
-    assert cells.index.tolist() == [1, 3, 4]
-    assert cells.to_numpy().tolist() == [["# Regions", ""], ["1", "Insula"], ["2", "Pons"]]
 
 
 def test_names_are_compared_in_one_form():

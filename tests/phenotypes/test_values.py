@@ -98,7 +98,7 @@ def test_confounds_beside_the_usual_ones_are_known_by_name(tmp_path):
     names = "site,scanner,HeadCoil,field_strength,age_months,age_at_diagnosis,ADOS,group"
     cells = "A,1,32,3,100,4,12,ASD", "A,2,64,1.5,120,,1,TD"
     found = with_column(tmp_path, names, *cells, label_column="dx")
-    samples = found.table.join(found.others)
+    samples = found.table
     assert samples["site"].tolist() == ["A", "A"]
     assert samples["scanner"].tolist() == ["1", "2"]
     assert set(further_confounds(samples)) == {
@@ -113,13 +113,13 @@ def test_a_dataset_s_name_stays_its_site_beside_a_scanner(tmp_path):
     write(tmp_path / "participants.tsv", "id,dx,scanner\n1,ASD,Prisma\n2,TD,Trio\n")
     found = read_phenotypes(visits(tmp_path, name="B"), PhenotypeSettings())
     assert found.table["site"].tolist() == ["B", "B"]
-    assert further_confounds(found.others) == ["scanner"]
+    assert further_confounds(found.table) == ["scanner"]
 
 
 def test_age_bands_are_kept_as_a_confound(tmp_path):
     found = with_column(tmp_path, "age", "20-25", "25-30")
-    assert found.others["table_age"].tolist() == ["20-25", "25-30"]
-    assert further_confounds(found.others) == ["table_age"] == list(found.covariates(["age"]))
+    assert found.table["table_age"].tolist() == ["20-25", "25-30"]
+    assert further_confounds(found.table) == ["table_age"] == list(found.covariates(["age"]))
 
 
 def test_other_columns_are_kept(tmp_path):
@@ -127,7 +127,9 @@ def test_other_columns_are_kept(tmp_path):
         "id,DX,IQ,hand,coverage,diagnosis,note\n1,Autism,-1.5,L,x,a,p\n1,Autism,-1.5,L,x,a,q\n"
         "2,TD,-9999,l,y,b,r\n3,TD,100,L,,c,\n"
     )
-    others = read(tmp_path, text, *"1234", label_column="DX").others
+    others = read(tmp_path, text, *"1234", label_column="DX").table
+    usual = ["participant_id", "session_id", "site", "family", "label", "age", "sex", "mean_fd"]
+    others = others.drop(columns=usual)
     assert set(others) == {"diagnosis", "IQ", "hand", "table_coverage", "table_diagnosis", "note"}
     assert_array_equal(others["IQ"], [-1.5, np.nan, 100, np.nan])
     assert others[["diagnosis", "hand", "note"]].fillna("").to_numpy().tolist() == [
@@ -141,7 +143,7 @@ def test_other_columns_are_kept(tmp_path):
 def test_a_sessions_table_overrides_other_columns_too(tmp_path):
     write(tmp_path / "sub-01" / "sub-01_sessions.tsv", "session_id,iq\nses-1,90\nses-2,\n")
     found = read(tmp_path, "id,dx,iq\n1,ASD,80\n2,TD,70\n", "01/1", "01/2", "02/1")
-    assert found.others["iq"].tolist() == [90, 80, 70]
+    assert found.table["iq"].tolist() == [90, 80, 70]
 
 
 def test_covariates_go_by_any_of_their_names(tmp_path):
