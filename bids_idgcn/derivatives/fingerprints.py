@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Mapping
+from functools import lru_cache
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -22,16 +22,21 @@ def digest(content: object) -> str:
 
 def content_digest(path: Path) -> bytes:
     try:
-        with path.open("rb") as file:
-            if path.suffix != ".gz":
-                return hashlib.file_digest(file, "sha256").digest()
-            # A gzip file ends with the checksum of all its content.
-            size = file.seek(0, os.SEEK_END)
-            file.seek(max(0, size - _GZIP_END))
-            return hashlib.sha256(b"%d" % size + file.read()).digest()
+        status = path.stat()
+        return _read_digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     except OSError as error:
         hint = " Its link is broken: fetch it (datalad get)." if path.is_symlink() else ""
         raise DataError(f"{path}: cannot be read ({error.strerror}).{hint}") from error
+
+
+@lru_cache(maxsize=2**16)
+def _read_digest(path: Path, size: int, *_times: int) -> bytes:
+    """A file is read once, for as long as its size and times stay the same."""
+    with path.open("rb") as file:
+        if path.suffix != ".gz":
+            return hashlib.file_digest(file, "sha256").digest()
+        file.seek(max(0, size - _GZIP_END))  # A gzip file ends with the checksum of its content.
+        return hashlib.sha256(b"%d" % size + file.read()).digest()
 
 
 def input_digest(source: Source) -> str:
