@@ -23,15 +23,6 @@ def common_band(states: Collection[Processing]) -> Band:
     return Band(high, min((state.low_pass for state in states if state.low_pass), default=None))
 
 
-def check_one_variant(states: Collection[Processing]) -> None:
-    """A model picks its variant by the cohort's global signal regression, so none may borrow it."""
-    if {state.global_signal_regression for state in states} >= {True, None}:
-        raise DataError(
-            "Some runs had global signal regression, and others do not say. State "
-            "GlobalSignalRegression in their sidecars, or predict each kind in a call of its own."
-        )
-
-
 def describe_visit(runs: Sequence[Run]) -> dict[str, object]:
     """A sample's figures, as means over its runs by usable time, and how the runs were prepared."""
     seconds = np.array([run.usable_seconds for run in runs], dtype=float)

@@ -26,9 +26,15 @@ def is_outdated(stored: Record, record: Record) -> bool:
     return stored.get("MethodVersion") != record["MethodVersion"] or "Files" not in stored
 
 
+def _shared_settings(record: Record) -> dict[str, Any]:
+    """Those that hold for everyone. A model reads each visit in whatever atlases it has."""
+    own = ("Atlas", "Extraction") if is_applied(record) else ()  # They are in each visit's Data.
+    return {name: value for name, value in record["Settings"].items() if name not in own}
+
+
 def work_name(record: Record) -> str:
     """A name that two records share if work done for the one is valid for the other."""
-    settings = record["Settings"] | {"compare": None, "permutations": None}
+    settings = _shared_settings(record) | {"compare": None, "permutations": None}
     people = () if is_applied(record) else (record["Phenotypes"], record["Data"])
     return digest([record["MethodVersion"], settings, *people])
 
@@ -37,7 +43,7 @@ def differences(stored: Record, record: Record) -> list[str]:
     """What would be lost if ``record`` took the place of ``stored``, as far as it is known yet."""
     record = json.loads(json.dumps(record))
     try:
-        old, new = stored["Settings"], record["Settings"]
+        old, new = _shared_settings(stored), _shared_settings(record)
         if not is_outdated(stored, record):
             return _setting_changes(old, new) + _visit_changes(stored, record, compare_digests=True)
         # Another method digests and names things otherwise, so only what the user chose counts.

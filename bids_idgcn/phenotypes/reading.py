@@ -147,7 +147,7 @@ def _described(said: Statements) -> tuple[pd.DataFrame, dict[str, str]]:
         "session_id": pd.Series([visit.session_id for visit in said.visits], dtype=object),
         "site": values.sites(said),
         "family": values.families(said),
-        "sex": pd.Series(values.categories(said, "sex"), dtype="str"),
+        "sex": pd.Series(values.sexes(said), dtype="str"),
         "diagnosis": pd.Series(said.values("label", cache(Diagnosis.parse)), dtype=object),
     }
     texts = {}

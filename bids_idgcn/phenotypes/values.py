@@ -4,10 +4,10 @@ import logging
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from difflib import SequenceMatcher
 from functools import cache
-from itertools import pairwise
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -32,6 +32,7 @@ def number(cell: str) -> float | None:
     return float(match[1].replace(",", ".")) if match else None
 
 
+@cache
 def category_key(cell: str) -> str:
     """The same for any letter case, accents, spacing and punctuation. Signs count: A+ is not A-."""
     letters = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", cell))
@@ -45,9 +46,10 @@ def one_spelling(cells: Iterable[str]) -> dict[str, str]:
 
 
 def sites(said: Statements) -> list[str]:
-    names = categories(said, "site")
-    for first, second in pairwise(sorted(set(filter(None, names)), key=category_key)):
-        keys = category_key(first), category_key(second)
+    spelled = _speller(said, "site")
+    names = said.values("site", lambda cell, _: spelled(cell))
+    for first, second in combinations(sorted(set(filter(None, names))), 2):
+        keys = sorted(map(category_key, (first, second)), key=len)
         alike = keys[1].startswith(keys[0]) or SequenceMatcher(None, *keys).ratio() > 0.8
         if alike and re.findall(r"\d+", keys[0]) == re.findall(r"\d+", keys[1]):
             logger.warning(
@@ -65,16 +67,20 @@ def sites(said: Statements) -> list[str]:
     return found
 
 
-def categories(said: Statements, field: str) -> list[str | None]:
-    """Sites or sexes in one spelling. Codes of a sex stay, since a confound needs no meaning."""
-    known, written = SEXES if field == "sex" else {}, []
+def sexes(said: Statements) -> list[str | None]:
+    """M or F where that is known. Other codes stay, since a confound needs no meaning."""
+    spelled = _speller(said, "sex")
 
-    def key(cell: str, meaning: str) -> str:
-        written.append(known.get(meaning.casefold()) or known.get(cell.casefold()) or cell)
-        return category_key(written[-1])
+    def sex(cell: str, meaning: str) -> str:
+        return SEXES.get(category_key(meaning)) or SEXES.get(category_key(cell)) or spelled(cell)
 
-    keys, names = said.values(field, key), one_spelling(written)
-    return [names.get(own) for own in keys]
+    return said.values("sex", sex)
+
+
+def _speller(said: Statements, field: str) -> Callable[[str], str]:
+    """All rows count, so that a category's name does not depend on who is selected."""
+    names = one_spelling(cell for t in said.having(field) for cell in t.cells[t.columns[field]])
+    return lambda cell: names[category_key(cell)]
 
 
 def families(said: Statements) -> list[str]:

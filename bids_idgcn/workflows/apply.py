@@ -1,6 +1,8 @@
 """Applying a saved model to new people."""
 
 import logging
+from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -16,11 +18,13 @@ from bids_idgcn.evaluation.predictions import prediction_rows, prediction_table,
 from bids_idgcn.explain.accounts import apply_model
 from bids_idgcn.explain.individuals import individual_maps
 from bids_idgcn.models.classifier import IDGCNClassifier
+from bids_idgcn.models.cohort import Cohort
 from bids_idgcn.models.compatibility import check_site_map, shared_atlases
 from bids_idgcn.models.folder import model_needs
 from bids_idgcn.workflows import publishing
 from bids_idgcn.workflows.cohort import LoadedStudy, Study
-from bids_idgcn.workflows.saved_models import known_people, open_model
+from bids_idgcn.workflows.plan import Plan
+from bids_idgcn.workflows.saved_models import known_families, open_model
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +38,7 @@ def run(settings: Settings) -> None:
     model.set_params(site_map=dict(settings.model.site_map), n_jobs=settings.running.nprocs)
     needs, origin = model_needs(source), model.origin_
     study = Study.find(settings, need_labels=False, needs=needs, classes=origin.classes)
-    _atlases(model, study)
+    _atlases(model, study.plan.by_atlas())
     _check_site_map(model, study)
     options = {"model": model.digest_[:16], "site_map": sorted(settings.model.site_map)}
     record = publishing.analysis_record(study, options, origin.covariates)
@@ -56,9 +60,9 @@ def run(settings: Settings) -> None:
     publishing.announce(results, folder)
 
 
-def _atlases(model: IDGCNClassifier, study: Study) -> list[Atlas]:
-    """Those of the study's atlases that the model has. Raises if there are none."""
-    given = [part.atlas for part in study.plan.by_atlas()]
+def _atlases(model: IDGCNClassifier, parts: Sequence[Plan | Cohort]) -> list[Atlas]:
+    """Those of the parts' atlases that the model has. Raises if there are none."""
+    given = [part.atlas for part in parts]
     return [given[place] for place in shared_atlases(model.committees_[0].atlases, given)]
 
 
@@ -74,38 +78,49 @@ def _check_site_map(model: IDGCNClassifier, study: Study) -> None:
 
 def _predict(model: IDGCNClassifier, study: Study, loaded: LoadedStudy, record: Record) -> Tables:
     """All that is found for each visit alone."""
-    cohort, samples, covariates = loaded.cohort, loaded.cohort.samples, model.origin_.covariates
-    outcome = apply_model(model, cohort)
-    seen, known = model.known_sites(cohort) != "", known_people(model, study, cohort)
-    if not seen.all():
+    cohorts, parts = (loaded.cohort, *loaded.others), defaultdict(list)
+    known = known_families(model, study, *cohorts)
+    for cohort in cohorts:
+        for name, table in _cohort_tables(model, cohort, known, loaded.caveats).items():
+            parts[name].append(table)
+    tables = {name: pd.concat(own, ignore_index=True) for name, own in parts.items()}
+    samples, rows = tables["samples"], tables["rows"]
+    if not rows["site_seen"].all():
         logger.info(
             "Unseen sites get the mean site effect, unless --site-map pairs them with the "
             "model's: %s",
-            listing(np.unique(cohort.sites[~seen])),
+            listing(np.unique(samples["site"][~rows["site_seen"]])),
         )
-    rows = prediction_rows(np.arange(len(cohort)), outcome).assign(
-        site_seen=seen, in_training=known
-    )
     whose = "Their data or a relative's" if study.phenotypes.has_families else "The data"
-    flagged = [
-        samples.assign(stage="unlike-training", reason=rows["unlike_training"]).dropna(
-            subset="reason"
-        ),
-        samples[known].assign(
-            stage="in-training", reason=f"{whose} matches the model's training set."
-        ),
-    ]
-    listed = loaded.with_exclusions(pd.concat(flagged).assign(included=True).to_dict("records"))
-    caveats = pd.DataFrame({"text": [*loaded.caveats, *model.caveats(cohort)]})
+    unlike = samples.assign(stage="unlike-training", reason=rows["unlike_training"])
+    trained = samples.assign(
+        stage="in-training", reason=f"{whose} matches the model's training set."
+    )
+    flagged = pd.concat([unlike.dropna(subset="reason"), trained[rows["in_training"]]])
+    listed = loaded.with_exclusions(flagged.assign(included=True).to_dict("records"))
     digests = {part: [record[part][visit] for visit in record["Phenotypes"]] for part in _DIGESTS}
+    visits = study.phenotypes.table[VISIT].assign(**digests)
+    return tables | {"visits": visits, "exclusions": listed.exclusions}
+
+
+def _cohort_tables(
+    model: IDGCNClassifier, cohort: Cohort, known: list[str], caveats: list[str]
+) -> Tables:
+    samples, covariates, outcome = (
+        cohort.samples,
+        model.origin_.covariates,
+        apply_model(model, cohort),
+    )
+    rows = prediction_rows(np.arange(len(cohort)), outcome).assign(
+        site_seen=model.known_sites(cohort) != "", in_training=np.isin(cohort.families, known)
+    )
+    texts = pd.DataFrame({"text": [*caveats, *model.caveats(cohort)]})
     tables = {
-        "visits": study.phenotypes.table[VISIT].assign(**digests),
-        "caveats": samples[VISIT].merge(caveats, how="cross"),
+        "caveats": samples[VISIT].merge(texts, how="cross"),
         "samples": publishing.columns_in_use(samples, covariates),
-        "exclusions": listed.exclusions,
         "rows": samples[VISIT].join(rows),
     }
-    for number, atlas in enumerate(_atlases(model, study)):
+    for number, atlas in enumerate(_atlases(model, cohort.by_atlas())):
         maps = individual_maps(atlas, number, [(samples, outcome)], covariates=bool(covariates))
         assert maps.explanations is not None
         assert maps.terms is not None
@@ -128,6 +143,8 @@ def _results(
     scored = rows[rows["probability"].notna() & ~rows["in_training"] & samples["label"].notna()]
     covariates = [name for name in origin.covariates if name in samples]
     seed = study.settings.running.random_seed
+    here = [part.atlas for part in study.plan.by_atlas()]
+    atlases = {atlas.name: atlas for atlas in (*model.committees_[0].atlases, *here)}
     return Results(
         label=label,
         applied=True,
@@ -142,11 +159,10 @@ def _results(
         },
         maps=tuple(
             AtlasMaps(
-                atlas=atlas,
-                explanations=tables[f"{atlas.name} edges"],
-                terms=tables[f"{atlas.name} terms"],
+                atlas=atlas, explanations=tables[f"{name} edges"], terms=tables[f"{name} terms"]
             )
-            for atlas in _atlases(model, study)
+            for name, atlas in atlases.items()
+            if f"{name} edges" in tables
         ),
         **assess(samples, with_neutral(scored), cv="none", covariates=covariates, seed=seed)[1],
     )

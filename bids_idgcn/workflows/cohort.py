@@ -1,6 +1,7 @@
 """From a study on disk to a cohort: one sample for each visit, with its phenotypes."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -54,7 +55,9 @@ def visit_name(visit: Visit) -> str:
 class LoadedStudy:
     """``data`` holds a digest of each selected visit's runs, the excluded ones too.
 
-    ``regressors`` names all that were regressed out of any run here.
+    ``regressors`` names all that were regressed out of any run here. When a model is applied,
+    visits are in one cohort only if their atlases and preparation are alike, and the smaller
+    cohorts are the ``others``.
     """
 
     cohort: Cohort
@@ -62,6 +65,7 @@ class LoadedStudy:
     data: dict[str, str]
     caveats: list[str]
     regressors: tuple[str, ...]
+    others: tuple[Cohort, ...] = ()
 
     def with_exclusions(self, rows: Sequence[dict[Any, Any]]) -> Self:
         more = _exclusion_table(rows, self.cohort.classes)
@@ -134,12 +138,12 @@ class Study:
         by_visit: dict[Visit, list[Run]] = {visit: [] for visit in self.phenotypes.visits}
         for run in runs:
             by_visit[run.visit].append(run)
-        atlases = {part.atlas.name for part in self.plan.by_atlas()}
         good = {v: [run for run in own if not run.exclusion] for v, own in by_visit.items()}
-        usable = {v: own for v, own in good.items() if {run.atlas for run in own} == atlases}
+        usable = {v: own for v, own in good.items() if own and not self._lacking(own)}
         if not usable:
             reasons = [f"{run.name}: {run.exclusion}" for run in runs if run.exclusion]
-            reason = listing(reasons, 3) or f"No visit has all of {listing(sorted(atlases))}."
+            atlases = sorted({run.atlas for run in runs})
+            reason = listing(reasons, 3) or f"No visit has all of {listing(atlases)}."
             raise DataError(f"No run is usable. {reason}")
         data = {
             visit_name(visit): digest([(run.fingerprint, not run.exclusion) for run in own])
@@ -148,7 +152,8 @@ class Study:
         caveats = differences([run for run in runs if run.atlas == self.plan.atlas.name])
         regressors = dict.fromkeys(n for own in usable.values() for r in own for n in r.regressors)
         exclusions = self._exclusions(by_visit, usable)
-        return LoadedStudy(self._cohort(usable), exclusions, data, caveats, tuple(regressors))
+        cohort, *others = map(self._cohort, self._kinds(usable))
+        return LoadedStudy(cohort, exclusions, data, caveats, tuple(regressors), tuple(others))
 
     def joining_duplicates(self, loaded: LoadedStudy, device: str = "cpu") -> LoadedStudy:
         """Keep scans that are there under two ids on one side of every split."""
@@ -163,12 +168,27 @@ class Study:
         ]
         return replace(loaded, cohort=cohort).with_exclusions(rows)
 
+    def _lacking(self, runs: Sequence[Run]) -> list[str]:
+        """The atlases that a visit needs beside its runs'. A model to apply can do with any."""
+        needed = [] if self.settings.model.model else self.plan.by_atlas()
+        return [part.atlas.name for part in needed if all(r.atlas != part.atlas.name for r in runs)]
+
+    def _kinds(self, usable: dict[Visit, list[Run]]) -> list[dict[Visit, list[Run]]]:
+        """A model reads each visit as it would read it alone, whereas training pools them all."""
+        if not self.settings.model.model:
+            return [usable]
+        kinds: dict[object, dict[Visit, list[Run]]] = defaultdict(dict)
+        for visit, runs in usable.items():
+            kinds[frozenset((run.atlas, run.processing) for run in runs)][visit] = runs
+        return sorted(kinds.values(), key=len, reverse=True)
+
     def _cohort(self, usable: dict[Visit, list[Run]]) -> Cohort:
         processing = one_processing([run for own in usable.values() for run in own])
         runs = {
             part: [[run for run in own if run.atlas == part.atlas.name] for own in usable.values()]
             for part in self.plan.by_atlas()
         }
+        runs = {part: own for part, own in runs.items() if all(own)}
         first, *further = (
             Connectomes(part.atlas, *part.derivatives.read_visits(own))
             for part, own in runs.items()
@@ -191,14 +211,13 @@ class Study:
 
     def _exclusions(self, runs: dict[Visit, list[Run]], usable: Container[Visit]) -> pd.DataFrame:
         found, rows = self.phenotypes, []
-        atlases = [part.atlas.name for part in self.plan.by_atlas()]
         for visit, described in zip(found.visits, found.table.to_dict("records"), strict=True):
             row = described | {"included": visit in usable}
             poor = {(run.name, run.exclusion): run.failed for run in runs[visit] if run.exclusion}
             for (name, reason), failed in poor.items():
                 stage = "failed" if failed else "quality"
                 rows.append(row | {"run": name, "stage": stage, "reason": reason})
-            if absent := [a for a in atlases if all(run.atlas != a for run in runs[visit])]:
+            if absent := self._lacking(runs[visit]):
                 reason = f"No run gives the atlas {listing(absent)}."
                 rows.append(row | {"stage": "no-data", "reason": reason})
             if found.classes and row["included"] and np.isnan(row["label"]):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from bids_idgcn.bids.sources import Source
-from bids_idgcn.connectivity.pooling import check_one_variant, common_band
+from bids_idgcn.connectivity.pooling import common_band
 from bids_idgcn.connectivity.recipe import Band, ExtractionRecipe, in_label
 from bids_idgcn.core.errors import DataError, UsageError
 from bids_idgcn.core.records import Atlas, Dataset, ModelNeeds, Processing, Visit
@@ -99,8 +99,6 @@ def plan_extraction(settings: Settings, needs: ModelNeeds | None = None) -> Plan
     plan = _resumed(survey) or _anew(survey)
     if needs:
         _check_states(plan, needs)
-    if needs and needs.states[1:] and settings.model.model:
-        check_one_variant(plan.states)
     return _claimed(plan, survey.stored)
 
 

@@ -34,17 +34,20 @@ def open_model(source: str, folder: AnalysisFolder, device: str) -> IDGCNClassif
     return IDGCNClassifier.load(source, device)
 
 
-def known_people(model: IDGCNClassifier, study: Study, cohort: Cohort) -> Array:
+def known_families(model: IDGCNClassifier, study: Study, *cohorts: Cohort) -> list[str]:
     """One recognised visit marks all of that person's, and those of their family."""
-    known = set(cohort.families[model.in_training(cohort) | _of_abide_sites(model, study, cohort)])
+    known = set()
+    for cohort in cohorts:
+        recognised = model.in_training(cohort) | _of_abide_sites(model, study, cohort)
+        known.update(cohort.families[recognised])
     if study.phenotypes.has_families:  # A relative need not be among the selected.
         runs = (run for person in study.everyone for run in every_version(person))
         visits = list(dict.fromkeys(run.visit for run in runs))
         families = read_families(visits, study.settings.phenotypes, study.everyone)
-        related = np.flatnonzero(np.isin(families, cohort.families))
+        related = np.flatnonzero(pd.Index(families).isin(study.phenotypes.table["family"]))
         files = identities([visits[row] for row in related])
         known.update(families[row] for row in related[model.shares_files(files)])
-    return np.isin(cohort.families, list(known))
+    return sorted(known)
 
 
 def _of_abide_sites(model: IDGCNClassifier, study: Study, cohort: Cohort) -> Array:

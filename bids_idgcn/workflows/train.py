@@ -23,7 +23,7 @@ from bids_idgcn.phenotypes.folds_file import read_folds
 from bids_idgcn.workflows import publishing
 from bids_idgcn.workflows.cohort import LoadedStudy, Study
 from bids_idgcn.workflows.outcomes import Training
-from bids_idgcn.workflows.saved_models import known_people, open_model, packaged_reference
+from bids_idgcn.workflows.saved_models import known_families, open_model, packaged_reference
 
 logger = logging.getLogger(__name__)
 
@@ -99,7 +99,7 @@ def _screened(
     """The study without the scans that cannot be judged, and those whom ``earlier`` knows."""
     loaded = study.load()
     if earlier:
-        known = known_people(earlier, study, loaded.cohort)
+        known = np.isin(loaded.cohort.families, known_families(earlier, study, loaded.cohort))
         if known.all():
             raise DataError(
                 f"The model to start from was trained on {listing(loaded.cohort.persons, 3)}, or "

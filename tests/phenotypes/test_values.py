@@ -64,6 +64,7 @@ def test_accents_and_padding_do_not_split_a_site(tmp_path):
     ("sites", "noticed"),
     [
         (("Zürich", "Zuerich"), True),
+        (("Zürich", "Zug", "Zuerich"), True),
         (("Tromsø", "Tromso"), True),
         (("NYU", "NYU Langone"), True),
         (("Leuven_1", "Leuven_2"), False),
@@ -71,7 +72,7 @@ def test_accents_and_padding_do_not_split_a_site(tmp_path):
     ],
 )
 def test_sites_that_are_nearly_alike_are_named(tmp_path, caplog, sites, noticed):
-    assert with_column(tmp_path, "site", *sites).table["site"].nunique() == 2
+    assert with_column(tmp_path, "site", *sites).table["site"].nunique() == len(sites)
     assert ("taken as two sites" in caplog.text) == noticed
 
 

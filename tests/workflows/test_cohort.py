@@ -108,9 +108,9 @@ def test_a_run_does_not_borrow_the_variant_of_a_model_from_other_runs(study):
     add_packaged(study, "sub-1_task-rest", ["HO110"], GlobalSignalRegression=True)
     add_packaged(study, "sub-2_task-rest", ["HO110"])
     options = {"needs": ModelNeeds(BOTH, (PLAIN, Processing(True, True))), "model": "any"}
-    with pytest.raises(DataError, match="others do not say"):
-        find(study, atlas=None, **options)
-    assert len(find(study, atlas=None, participant_label="2", **options).load().cohort) == 1
+    loaded = find(study, atlas=None, **options).load()
+    cohorts = loaded.cohort, *loaded.others
+    assert [own.processing.global_signal_regression for own in cohorts] == [True, None]
 
 
 def test_those_who_are_not_chosen_are_listed_and_neither_extracted_nor_set_the_band(study):

@@ -10,10 +10,12 @@ import pytest
 
 from bids_idgcn.workflows import publishing
 from tests.series_studies import Study, table
+from tests.workflows.test_packaged_model import brain_like
 
 pytestmark = pytest.mark.usefixtures("no_report")
 PEOPLE = [f"{number:05d}" for number in range(6)]
 TABLES = "_predictions", "participants_importance", "_metrics", "_exclusions"
+BY_ATLAS = [f"{atlas}_desc-participants_networks" for atlas in ("HO110", "CC200")]
 
 
 @pytest.fixture(scope="module")
@@ -34,11 +36,11 @@ def apply(study, model, *options):
     return study.analyse("--model", model, *options, label="applied")
 
 
-def assert_as_one_job(study, model):
+def assert_as_one_job(study, model, *tables):
     whole = study.analyse("--model", model, "--analysis-label", "whole", label="whole")
     folder = whole.with_name("applied")
     assert len(table(folder, "_predictions")) == len(PEOPLE)
-    for name in TABLES:
+    for name in tables or TABLES:
         pd.testing.assert_frame_equal(table(folder, name), table(whole, name), atol=1e-4)
     records = [json.loads((own / "analysis.json").read_text()) for own in (folder, whole)]
     assert records[0]["Data"] == records[1]["Data"]
@@ -49,6 +51,24 @@ def test_jobs_in_turn_keep_everyone(study, models, options):
     for person in (*reversed(PEOPLE), PEOPLE[2]):
         apply(study, models[0], "--participant-label", person, *options)
     assert_as_one_job(study, models[0])
+
+
+def test_people_with_other_atlases_and_preparation_are_predicted_as_alone(tmp_path, monkeypatch):
+    for atlas in ("HO110", "CC200"):
+        study = brain_like(tmp_path, len(PEOPLE), atlas)
+    for person, atlas in (("00000", "CC200"), ("00005", "HO110")):
+        for path in study.root.glob(f"sub-{person}/func/*{atlas}*"):
+            path.unlink()
+    for person, regressed in (("00001", True), ("00002", None)):
+        for path in study.root.glob(f"sub-{person}/func/*.json"):
+            sidecar = json.loads(path.read_text()) | {"GlobalSignalRegression": regressed}
+            path.write_text(json.dumps(sidecar))
+    study.edit(lambda t: t.assign(site=["Zürich"] * 4 + ["ZURICH"] * 2))
+    for person in PEOPLE:
+        folder = apply(study, "abide-asd", "--participant-label", person)
+    assert table(folder, "_predictions")["probability"].notna().all()
+    monkeypatch.undo()  # with the report
+    assert_as_one_job(study, "abide-asd", "_predictions", "_exclusions", *BY_ATLAS)
 
 
 def test_jobs_at_the_same_time_keep_everyone(study, models):
