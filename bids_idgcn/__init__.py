@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from bids_idgcn.models.classifier import IDGCNClassifier
     from bids_idgcn.models.cohort import Cohort
     from bids_idgcn.models.export import to_pyg
-    from bids_idgcn.workflows.cohort import load_cohort
+    from bids_idgcn.workflows.study import load_cohort
 
 __version__ = "0.1.0"
 __all__ = ["Cohort", "IDGCNClassifier", "attribute", "load_cohort", "to_pyg"]
@@ -18,7 +18,7 @@ _HOMES = {
     "Cohort": "models.cohort",
     "IDGCNClassifier": "models.classifier",
     "attribute": "explain.inversion",
-    "load_cohort": "workflows.cohort",
+    "load_cohort": "workflows.study",
     "to_pyg": "models.export",
 }
 

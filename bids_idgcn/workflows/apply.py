@@ -22,9 +22,9 @@ from bids_idgcn.models.cohort import Cohort
 from bids_idgcn.models.compatibility import check_site_map, shared_atlases
 from bids_idgcn.models.folder import model_needs
 from bids_idgcn.workflows import publishing
-from bids_idgcn.workflows.cohort import LoadedStudy, Study
 from bids_idgcn.workflows.plan import Plan
 from bids_idgcn.workflows.saved_models import known_families, open_model
+from bids_idgcn.workflows.study import LoadedStudy, Study
 
 logger = logging.getLogger(__name__)
 

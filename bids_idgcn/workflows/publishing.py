@@ -21,8 +21,8 @@ from bids_idgcn.models.devices import choose_device
 from bids_idgcn.phenotypes.columns import further_confounds
 from bids_idgcn.report.page import write_report
 from bids_idgcn.report.summary import headline
-from bids_idgcn.workflows.cohort import LoadedStudy, Study
 from bids_idgcn.workflows.overview import write_overview
+from bids_idgcn.workflows.study import LoadedStudy, Study
 
 logger = logging.getLogger(__name__)
 

@@ -22,7 +22,7 @@ from bids_idgcn.models.folder import model_needs
 from bids_idgcn.phenotypes.diagnosis_words import ASD
 from bids_idgcn.phenotypes.reading import read_families
 from bids_idgcn.phenotypes.spreadsheets import column_key
-from bids_idgcn.workflows.cohort import Study
+from bids_idgcn.workflows.study import Study
 
 logger = logging.getLogger(__name__)
 

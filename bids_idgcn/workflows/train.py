@@ -21,9 +21,9 @@ from bids_idgcn.models.classifier import OVERRIDES, IDGCNClassifier
 from bids_idgcn.models.folder import model_needs
 from bids_idgcn.phenotypes.folds_file import read_folds
 from bids_idgcn.workflows import publishing
-from bids_idgcn.workflows.cohort import LoadedStudy, Study
 from bids_idgcn.workflows.outcomes import Training
 from bids_idgcn.workflows.saved_models import known_families, open_model, packaged_reference
+from bids_idgcn.workflows.study import LoadedStudy, Study
 
 logger = logging.getLogger(__name__)
 

@@ -15,7 +15,7 @@ from bids_idgcn.core.errors import DataError, UsageError
 from bids_idgcn.core.records import ModelNeeds, Processing
 from bids_idgcn.extraction.atlas import packaged_atlas
 from bids_idgcn.extraction.images import Bold
-from bids_idgcn.workflows import cohort as cohorts
+from bids_idgcn.workflows import study as studies
 from tests.studies import LABELS, Study, confounds_table, save, save_table, series_table
 
 PLAIN = Processing(True, False)
@@ -35,7 +35,7 @@ def halves(study):
 
 def find(study, needs=None, **options):
     settings = study.settings("group", **options)
-    return cohorts.Study.find(settings, need_labels=False, needs=needs)
+    return studies.Study.find(settings, need_labels=False, needs=needs)
 
 
 def names(cohort):
