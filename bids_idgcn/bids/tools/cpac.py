@@ -14,18 +14,19 @@ from bids_idgcn.bids.tools.tool import Metadata, Tool
 _DEFAULT_BAND = {"bottom_frequency": 0.01, "top_frequency": 0.1}
 _FORKS: dict[str, Metadata] = {
     "default": {"GlobalSignal": True, "Bandpass": _DEFAULT_BAND},
-    "defaultNoGSR": {"Bandpass": _DEFAULT_BAND},
-    "36Parameter": {"GlobalSignal": True},
-    "aCompCor": {},
+    "defaultnogsr": {"Bandpass": _DEFAULT_BAND},
+    "36parameter": {"GlobalSignal": True},
+    "acompcor": {},
 }
-_FORK_IN_PROVENANCE = re.compile(r'nuisance_regressors_generation\w*_([A-Za-z0-9]+)"')
+_FORK_IN_PROVENANCE = re.compile(r'nuisance_regressors_generation_(?:T1w_|EPItemplate_)?([^"]+)"')
 
 
 def _also_reads(file: File) -> bool:
-    """Before 1.8.5, forks were numbered: ``desc-preproc-1``."""
-    desc = re.sub(r"-\d+$", "", file.entities.get("desc", ""))
+    """Forks may be numbered: ``desc-preproc-1`` before 1.8.5, and ``desc-preproc1`` since."""
+    desc = re.sub(r"-?\d+$", "", file.entities.get("desc", ""))
     if file.suffix == "bold":
-        return file.entities.get("space") == "template" and desc in ("preproc", "cleaned")
+        own = "reg" in file.entities or file.entities.get("space") == "template"
+        return own and desc in ("preproc", "cleaned")
     return file.extension == ".1D" and desc == "Mean"
 
 
@@ -40,14 +41,24 @@ def _describe(run: RunFile, metadata: Metadata) -> Metadata:
     return described | _denoising(run, metadata)
 
 
+def _fork(run: RunFile, metadata: Metadata) -> str:
+    """A file's name has the fork only if there are several, and never before 1.8.5."""
+    if "reg" in run.file.entities or not metadata.get("CpacProvenance"):
+        return run.file.entities.get("reg", UNKNOWN)
+    steps = json.dumps(metadata["CpacProvenance"])
+    if "nuisance_regression" not in steps:
+        return "Off"
+    named = _FORK_IN_PROVENANCE.search(steps)
+    return _as_in_file_names(named[1]) if named else UNKNOWN
+
+
+def _as_in_file_names(fork: str) -> str:
+    """``36-parameter`` becomes ``36Parameter``."""
+    return re.sub(r"[\W_]+(.?)", lambda gap: gap[1].upper(), fork)
+
+
 def _denoising(run: RunFile, metadata: Metadata) -> Metadata:
-    fork = run.file.entities.get("reg", UNKNOWN)
-    if fork == UNKNOWN and metadata.get("CpacProvenance"):
-        steps = json.dumps(metadata["CpacProvenance"])
-        if "nuisance_regression" not in steps:
-            fork = "Off"
-        elif named := _FORK_IN_PROVENANCE.search(steps):
-            fork = named[1]
+    fork = _fork(run, metadata)
     if fork.lower() == "off":
         return {
             "DenoisingStrategy": "none",
@@ -57,13 +68,13 @@ def _denoising(run: RunFile, metadata: Metadata) -> Metadata:
 
     corrections = metadata.get("CpacConfig", {}).get("nuisance_corrections", {})
     configured = corrections.get("2-nuisance_regression", {}).get("Regressors") or ()
-    # File names have a fork's name without its punctuation.
-    forks = _FORKS | {re.sub(r"[\W_]", "", entry["Name"]): entry for entry in configured}
-    band, censoring = (forks.get(fork, {}).get(step) or {} for step in ("Bandpass", "Censor"))
+    forks = _FORKS | {_as_in_file_names(entry["Name"]).lower(): entry for entry in configured}
+    steps = forks.get(fork.lower())
+    band, censoring = ((steps or {}).get(step) or {} for step in ("Bandpass", "Censor"))
     return {
         "DenoisingStrategy": fork,
         "NuisanceRegression": True,
-        "GlobalSignalRegression": bool(forks[fork].get("GlobalSignal")) if fork in forks else None,
+        "GlobalSignalRegression": None if steps is None else bool(steps.get("GlobalSignal")),
         "HighPass": band.get("bottom_frequency"),
         "LowPass": band.get("top_frequency"),
         "VolumesRemoved": censoring.get("method") == "Kill",
@@ -71,9 +82,11 @@ def _denoising(run: RunFile, metadata: Metadata) -> Metadata:
 
 
 def _mean_displacement(run: RunFile) -> float | None:
-    table = run.beside("motion.1D", desc=("FDPower",))
+    stem = "_".join(map("-".join, run.file.run))
+    before_1_8_5 = run.file.folder / f"{stem}_framewise-displacement-power.1D"
+    table = run.beside("motion.1D", desc=("FDPower",)) or before_1_8_5
     # The first volume has nothing to have moved from.
-    return round(fmean(map(float, read_text(table).split()[1:])), 6) if table else None
+    return round(fmean(map(float, read_text(table).split()[1:])), 6) if table.exists() else None
 
 
 def _from_raw_dataset(run: RunFile) -> float | None:

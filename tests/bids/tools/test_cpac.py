@@ -120,12 +120,14 @@ def test_a_damaged_configuration_fails_its_run_alone(study):
 def test_output_from_before_1_8_5_is_read(study):
     for number, fork in enumerate(("default", "defaultNoGSR"), 1):
         ending = f"space-template_desc-preproc-{number}_bold"
-        add_image(study, ending, provenance(fork), folder="sub-01_ses-1")
+        folder = add_image(study, ending, provenance(fork), folder="sub-01_ses-1")
+    np.savetxt(folder / f"{RUN}_framewise-displacement-power.1D", [0, *[0.25] * 199])
     with pytest.raises(UsageError) as refusal:
         study.plan(atlas=())
     chosen = advised_filter(study, refusal.value)
     (source,) = study.plan(atlas=(), bids_filter_file=chosen).sources
     assert source.history.processing == Processing(True, False, 0.01, 0.1)
+    assert source.history.mean_fd == 0.25
     assert (source.visit.participant_id, source.visit.session_id) == ("sub-01", "ses-1")
     means = bold_data(200)[LABELS == 3].mean(axis=0)
     np.testing.assert_allclose(study.series(bids_filter_file=chosen)[:, 0], means, rtol=1e-5)
@@ -136,8 +138,27 @@ def test_an_image_without_regression_is_not_taken_for_denoised(study):
     assert study.plan().sources[0].history.processing == Processing(False, False)
 
 
-@pytest.mark.parametrize("cleaned", [True, False])
-def test_afnis_parcel_series_are_read(study, cleaned):
+def test_forks_that_are_also_numbered_are_read(study):
+    for number, fork in enumerate(("default", "defaultNoGSR"), 1):
+        add_image(study, f"{TEMPLATE}_reg-{fork}_desc-preproc{number}_bold", provenance(fork))
+    (source,) = study.plan(bids_filter_file=study.filter_file(reg="defaultNoGSR")).sources
+    assert source.history.processing == Processing(True, False, 0.01, 0.1)
+
+
+@pytest.mark.parametrize("entity", ["", "_reg-36Parameter"])
+@pytest.mark.parametrize("name", ["36-parameter", "36_parameter"])
+def test_a_forks_name_may_hold_punctuation(study, name, entity):
+    entry = {"Name": name, "Bandpass": {"bottom_frequency": 0.02, "top_frequency": 0.08}}
+    config = {"nuisance_corrections": {"2-nuisance_regression": {"Regressors": [entry]}}}
+    sidecar = provenance(name) | {"CpacConfig": config}
+    add_image(study, f"{TEMPLATE}{entity}_desc-preproc_bold", sidecar)
+    history = study.plan().sources[0].history
+    assert history.processing == Processing(True, False, 0.02, 0.08)
+    assert history.strategy == "36Parameter"
+
+
+@pytest.mark.parametrize(("cleaned", "desc"), [(True, "Mean"), (False, "Mean2"), (True, "Mean-2")])
+def test_afnis_parcel_series_are_read(study, cleaned, desc):
     """C-PAC turns the tabs of 3dROIstats into commas only when it has comments to remove."""
     rows, labels = series_table().astype(str).to_numpy(), [f"Mean_{label}  " for label in NAMES]
     if cleaned:
@@ -146,7 +167,7 @@ def test_afnis_parcel_series_are_read(study, cleaned):
         lines = ["#File\tSub-brick", "#\t\t" + "\t".join(labels)]
         for number, row in enumerate(rows):
             lines += [f"#/working/bold.nii.gz\t{number}[?]", "\t\t\t" + "\t".join(row)]
-    path = study.path(RUN, f"atlas-toy_{TEMPLATE}_reg-defaultNoGSR_desc-Mean_timeseries.1D")
+    path = study.path(RUN, f"atlas-toy_{TEMPLATE}_reg-defaultNoGSR_desc-{desc}_timeseries.1D")
     path.parent.mkdir(parents=True)
     path.write_text("\n".join([*lines, ""]))
     path.with_suffix(".json").write_text(json.dumps(provenance("defaultNoGSR")))
