@@ -5,24 +5,21 @@ could only lose digits.
 """
 
 import csv
-import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
-from bids_idgcn.connectivity.correlation import is_matrix
+from bids_idgcn.connectivity.correlation import is_matrix, pearson
 from bids_idgcn.core.errors import DataError, UsageError, listing
 from bids_idgcn.core.records import MISSING, Array, Atlas
 from bids_idgcn.extraction.atlas import ABIDE_ARTEFACT, packaged_atlas
 from bids_idgcn.extraction.series import match_columns
 from bids_idgcn.phenotypes.spreadsheets import read_text
-
-logger = logging.getLogger(__name__)
 
 _MISSING = ("", "n/a", "na", "nan", "-nan", "#n/a")
 _COMMENT = re.compile(r"\s*(%|#(?!N/A|[A-Z/0]+[!?]))")  # #DIV/0! is a spreadsheet's failed cell.
@@ -99,7 +96,7 @@ def oriented(
     fitting = [
         way
         for name, way in ways.items()
-        if regions_in in (None, name) and way.cells.shape[1] in _layouts(atlas)
+        if regions_in in (None, name) and way.cells.shape[1] in _widths(atlas)
     ]
     if not fitting:
         rows, columns = sheet.cells.shape
@@ -124,30 +121,37 @@ def region_columns(sheet: Sheet, atlas: Atlas) -> list[int]:
     width = sheet.cells.shape[1]
     if sheet.top and (not _counts(sheet.top) or set(sheet.top) == set(atlas.names)):
         return match_columns(sheet.where, sheet.top, atlas)
-    if width not in _layouts(atlas):
+    if width not in _widths(atlas):
         raise DataError(f"{sheet.where} has {width} regions, and {atlas.name} has {len(atlas)}.")
-    if width > len(atlas):
-        _warn_of_artefact()
-    return _layouts(atlas)[width]
+    return list(range(width)) if width == len(atlas) else _without_artefact(sheet, atlas)
 
 
-@cache
-def _warn_of_artefact() -> None:
-    logger.warning(
-        "111 regions without names are taken to be ABIDE's, whose 83rd (label %d) is an artefact "
-        "and is dropped.",
-        ABIDE_ARTEFACT,
-    )
+def _widths(atlas: Atlas) -> range:
+    """The numbers of columns that fit. ABIDE's HO110 series have one too many."""
+    return range(len(atlas), len(atlas) + 1 + np.array_equal(atlas.labels, packaged_atlas().labels))
 
 
-def _layouts(atlas: Atlas) -> dict[int, list[int]]:
-    """The regions' columns, by the number of columns. ABIDE's HO110 series have one too many."""
-    layouts = {len(atlas): list(range(len(atlas)))}
-    if np.array_equal(atlas.labels, packaged_atlas().labels):
-        layouts[len(atlas) + 1] = [
-            column + (label > ABIDE_ARTEFACT) for column, label in enumerate(atlas.labels.tolist())
-        ]
-    return layouts
+def _without_artefact(sheet: Sheet, atlas: Atlas) -> list[int]:
+    """All columns but ABIDE's extra one, if the data agree that it is the extra one.
+
+    Left and right twins are neighbours and correlate strongly, so dropping another column than
+    the extra one parts the twins between the two.
+    """
+    values = np.nan_to_num(sheet.values)
+    matrix = values if is_matrix(values) else np.nan_to_num(pearson(values[values.any(axis=1)]))
+    names = packaged_atlas().names
+    left = [region for region, name in enumerate(names) if name.startswith("Left")]
+    right = [names.index(names[region].replace("Left", "Right")) for region in left]
+    artefact = int(np.searchsorted(atlas.labels, ABIDE_ARTEFACT))
+    kept = {extra: np.delete(np.arange(len(matrix)), extra) for extra in (0, len(atlas), artefact)}
+    extra = max(kept, key=lambda extra: matrix[kept[extra][left], kept[extra][right]].sum())
+    if extra != artefact:
+        raise DataError(
+            f"{sheet.where} has {len(matrix)} regions without names, and {atlas.name} has "
+            f"{len(atlas)}. They are not ABIDE's, whose 83rd is an artefact: left and right "
+            f"correlate better without the {'last' if extra else 'first'}. Remove the extra one."
+        )
+    return kept[artefact].tolist()
 
 
 def _counts(headings: Sequence[str]) -> bool:

@@ -5,6 +5,8 @@ import pytest
 from bids_idgcn import Cohort, IDGCNClassifier
 from bids_idgcn.core.errors import DataError
 from bids_idgcn.core.records import Processing
+from bids_idgcn.extraction.atlas import packaged_atlas
+from bids_idgcn.extraction.loose import Sheet, region_columns
 from tests.cohorts import make_atlas, make_samples, simulate
 
 ATLAS = make_atlas()
@@ -111,3 +113,36 @@ def test_a_model_of_some_arrays_predicts_others(static):
 def test_wrong_arrays_are_refused_with_their_cause(call, cause):
     with pytest.raises(DataError, match=cause):
         call()
+
+
+@pytest.mark.parametrize(("position", "named"), [(0, "first"), (110, "last"), (82, None)])
+def test_of_111_regions_only_abides_extra_one_is_dropped(position, named):
+    rng = np.random.default_rng(0)
+    structures = [name.partition(" ")[2] for name in packaged_atlas().names]
+    shared = rng.normal(size=(100, 55))[:, np.unique(structures, return_inverse=True)[1]]
+    series = shared + rng.normal(size=shared.shape)
+    wide = np.insert(series, position, series.mean(axis=1), axis=1)
+    expected = Cohort.from_matrices([np.corrcoef(series.T)]).correlation
+    for read in (
+        lambda: Cohort.from_series([wide], repetition_time=2),
+        lambda: Cohort.from_matrices([np.corrcoef(wide.T)]),
+    ):
+        if named:
+            with pytest.raises(DataError, match=f"without the {named}"):
+                read()
+        else:
+            np.testing.assert_allclose(read().correlation, expected, atol=1e-6)
+
+
+def test_abides_extra_region_is_told_from_any_other_in_every_scan(real_data):
+    atlas, scans = packaged_atlas(), 0
+    for path in (real_data / "abide" / "series").glob("*.npz"):
+        for scan in (array.astype(float) for array in np.load(path).values() if array.ndim == 2):
+            assert 82 not in region_columns(Sheet(path, scan), atlas)
+            regions = np.delete(scan, 82, axis=1)
+            for position in (0, 110):
+                other = np.insert(regions, position, regions.mean(axis=1), axis=1)
+                with pytest.raises(DataError, match="not ABIDE's"):
+                    region_columns(Sheet(path, other), atlas)
+            scans += 1
+    assert scans == 867
