@@ -27,6 +27,7 @@ from bids_idgcn.core.settings import SelectionSettings
 logger = logging.getLogger(__name__)
 
 _USUAL_SPACE = "mni152nlin6asym"
+_ATLAS_KEYS = {"atlas", "seg"}
 _RESTING = re.compile(r"(?i:^rest|resting|^rs(fmri)?\d*$)|Rest")
 
 
@@ -247,7 +248,8 @@ def _one_version(
     tied = [item for item in versions if rank(item) == best]
     keys = sorted(VARIANT_KEYS - {"res", "den"})
     if differing := [key for key in keys if len({i.file.entities.get(key) for i in tied}) > 1]:
-        raise UsageError(
+        # Series of other atlases alone are a lack of the dataset, which a model may do without.
+        raise (DatasetError if _ATLAS_KEYS & {*differing} else UsageError)(
             f"{tied[0].file.folder} holds one run in several versions: "
             f"{'; '.join(_values(tied, key) for key in differing)}. "
             + _how_to_choose(tied[-1].file, differing)
@@ -261,7 +263,7 @@ def _how_to_choose(example: File, keys: list[str]) -> str:
         return f"Name the atlas's space, as in --space {example.space}."
     query = json.dumps({"bold": {key: example.entities.get(key) for key in keys}})
     advice = f"Choose with a --bids-filter-file that holds {query}"
-    return advice + (", and give that atlas with --atlas." if {"atlas", "seg"} & {*keys} else ".")
+    return advice + (", and give that atlas with --atlas." if _ATLAS_KEYS & {*keys} else ".")
 
 
 def _without_concatenations(chosen: list[RunFile]) -> list[RunFile]:

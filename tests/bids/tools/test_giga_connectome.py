@@ -3,9 +3,12 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from bids_idgcn.core.errors import DataError, UsageError
+from bids_idgcn.core.errors import DataError, DatasetError, UsageError
+from bids_idgcn.core.records import ModelNeeds, Processing
+from bids_idgcn.workflows.plan import plan_extraction
 from tests.studies import advised_filter, save_table, series_table
 
 RUN = "sub-1_ses-timepoint1_task-rest_run-01"
@@ -33,10 +36,19 @@ def test_of_several_atlases_the_one_that_is_given_is_read(study):
     add_strategy(study, "Simple")
     other = series_table(seed=1).set_axis(range(4), axis=1)
     save_table(study.path(RUN, "seg-MIST4_desc-denoiseSimple_timeseries.tsv"), other)
-    with pytest.raises(UsageError, match="give that atlas with --atlas") as refusal:
+    with pytest.raises(DatasetError, match="give that atlas with --atlas") as refusal:
         study.plan(atlas=())
     for options in ({"bids_filter_file": advised_filter(study, refusal.value)}, {}):
         np.testing.assert_array_equal(study.series(**options), series_table())
+
+
+def test_a_model_takes_the_one_of_its_atlases_that_is_among_several(study):
+    add_strategy(study, "Simple")
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(120, 200)))
+    save_table(study.path(RUN, "seg-CC200_desc-denoiseSimple_timeseries.tsv"), table)
+    needs = ModelNeeds(("HO110", "CC200"), (Processing(True, False),) * 2)
+    plan = plan_extraction(study.settings("group", atlas=()), needs)
+    assert [own.atlas.name for own in plan.by_atlas()] == ["CC200"]
 
 
 def test_the_advised_filter_chooses_a_label_with_a_dot(study):
