@@ -140,28 +140,33 @@ def _only_derivative(given: Path, output_dir: Path) -> Path:
 def _remedy(given: Path, nested: list[Path]) -> str:
     files = (file for folder in [given, *nested] for file in _functional_files(folder))
     imaged = any(file.suffix in ("bold", "boldref") for file in files)
-    if imaged or not (pattern := _loose_series(given)):
+    names = [] if imaged else _tables_of_numbers(given)
+    if not (patterns := Counter(pattern for name in names for pattern in _patterns(name))):
         return (
             f"Run {RUN_FMRIPREP} first, and name its output folder. Series that are not in BIDS "
             "are imported by bids-idgcn-data series."
         )
+    # DPARSF writes as many files of correlations beside its series.
+    pattern = max(patterns, key=lambda pattern: (patterns[pattern], "ROISignals_" in pattern))
     return (
         f"If these are parcel series, import them: `bids-idgcn-data series DIR --from "
         f"{shlex.quote(str(given))} --pattern {shlex.quote(pattern)} --atlas ATLAS "
-        "--repetition-time SECONDS`, and name DIR. For ABIDE's files, run bids-idgcn-data abide."
+        f"--repetition-time SECONDS`, and name DIR. That pattern fits {patterns[pattern]} of "
+        f"{len(names)} files. For ABIDE's files, run bids-idgcn-data abide."
     )
 
 
-def _loose_series(folder: Path) -> str | None:
-    """The commonest form of name among tables of numbers, taking the longest number for the id."""
-    patterns: Counter[str] = Counter()
-    for path in islice(folder.rglob("*"), _FILES_SEARCHED):
-        name = path.relative_to(folder).as_posix()
-        numbers = re.findall(r"\d+", name.removesuffix(path.suffix))
-        if numbers and path.suffix.lower() in _SERIES_FORMATS:
-            first, *rest = re.split(rf"(?<!\d){max(numbers, key=len)}(?![\dD])", name)
-            patterns[f"{first}{{participant}}{'*'.join(rest)}"] += 1
-    return patterns.most_common(1)[0][0] if patterns else None
+def _tables_of_numbers(folder: Path) -> list[Path]:
+    paths = sorted(islice(folder.rglob("[!.]*"), _FILES_SEARCHED))
+    return [path.relative_to(folder) for path in paths if path.suffix.lower() in _SERIES_FORMATS]
+
+
+def _patterns(name: Path) -> Iterator[str]:
+    """The name with each of its numbers in turn, the longest first, taken for the id."""
+    stem = name.with_suffix("").as_posix()
+    for number in sorted(dict.fromkeys(re.findall(r"\d+", stem)), key=len, reverse=True):
+        first, *rest = re.split(rf"(?<!\d){number}(?!\d)", stem)
+        yield f"{first}{{participant}}{'*'.join(rest)}{name.suffix}"
 
 
 def _unusable(root: Path) -> str:

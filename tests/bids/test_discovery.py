@@ -181,13 +181,16 @@ def test_an_atlas_in_another_template_is_told_about_space(study):
 
 
 @pytest.mark.parametrize(
-    "name", ["ROISignals_{}.txt", "sub-{0}/rest 1/sub-{0}_aal.1D", "{}/ts.csv"]
+    "name",
+    ["ROISignals_{}.txt", "sub-{0}/rest 1/sub-{0}_aal.1D", "{}/ts.csv", "s{}_Schaefer2018.txt"],
 )
 def test_loose_series_are_told_the_command_that_imports_them(study, name):
     for number in (1, 2):
         path = study.root / name.format(f"00{number}")
         path.parent.mkdir(parents=True, exist_ok=True)
         np.savetxt(path, series_table(seed=number), delimiter="," if "csv" in name else " ")
+        if name.startswith("ROISignals"):
+            np.savetxt(path.with_name(f"ROICorrelation_00{number}.txt"), np.eye(4))
     with pytest.raises(DatasetError) as refusal:
         study.plan()
     assert "fMRIPrep" not in str(refusal.value)
