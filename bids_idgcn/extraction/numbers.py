@@ -12,7 +12,7 @@ from bids_idgcn.bids.tools.tool import named_columns
 from bids_idgcn.core.atomic import write_text
 from bids_idgcn.core.errors import DataError
 from bids_idgcn.core.limits import MAX_VOLUMES
-from bids_idgcn.core.records import MISSING, Array, row_header
+from bids_idgcn.core.records import MISSING, Array
 
 
 def read_numbers(
@@ -43,12 +43,8 @@ def read_numbers(
     return list(map(without_hash, header)), np.array(values[:, : len(header)], order="C")
 
 
-def write_numbers(path: Path, names: Sequence[str], values: Array, *, nodes: bool = False) -> int:
-    """Write a column for each name, and return the size. With ``nodes``, rows are named too."""
+def write_numbers(path: Path, names: Sequence[str], values: Array) -> None:
+    """Write a column for each name."""
     form = "\t".join(["%.7g"] * values.shape[1])
     rows = [(form % tuple(row)).replace("nan", MISSING) for row in values.tolist()]
-    header = "\t".join(names)
-    if nodes:
-        header = f"{row_header(names)}\t{header}"
-        rows = [f"{name}\t{row}" for name, row in zip(names, rows, strict=True)]
-    return write_text(path, "\n".join([header, *rows, ""]))
+    write_text(path, "\n".join(["\t".join(names), *rows, ""]))
