@@ -9,6 +9,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -21,7 +22,7 @@ from bids_idgcn.extraction.atlas import ABIDE_ARTEFACT, packaged_atlas
 from bids_idgcn.extraction.series import match_columns
 from bids_idgcn.phenotypes.spreadsheets import read_text
 
-_MISSING = ("", "n/a", "na", "nan", "-nan", "#n/a")
+_MISSING = ("", "n/a", "na", "#n/a")
 _COMMENT = re.compile(r"\s*(%|#(?!N/A|[A-Z/0]+[!?]))")  # #DIV/0! is a spreadsheet's failed cell.
 _DPARSF_VARIABLE = "ROISignals"
 
@@ -156,9 +157,11 @@ def _without_artefact(sheet: Sheet, atlas: Atlas) -> list[int]:
 
 def _counts(headings: Sequence[str]) -> bool:
     """Whether headings only count, as programs write them: 0 1 2, V1 V2 V3, ROI_001 ROI_002."""
-    parts = [re.fullmatch(r"(\D*)(\d{1,9})(?:\.0)?", heading) for heading in headings]
-    found = [(part[1], int(part[2]) - position) for position, part in enumerate(parts) if part]
-    return len(found) == len(headings) and len(set(found)) == 1 and found[0][1] in (0, 1)
+    if not (first := re.fullmatch(r"(\D*)(0*[01])(?:\.0)?", headings[0])):
+        return False
+    prefix, start = re.escape(first[1]), int(first[2])
+    numbers = [re.fullmatch(rf"{prefix}(\d{{1,9}})(?:\.0)?", heading) for heading in headings]
+    return all(number and int(number[1]) == count for count, number in enumerate(numbers, start))
 
 
 def _read_binary(path: Path, variable: str | None) -> object:
@@ -183,6 +186,27 @@ def _read_binary(path: Path, variable: str | None) -> object:
 
 def _read_text(path: Path, atlas: Atlas) -> Sheet:
     lines, rows, remarks = _split(path)
+    grid = _grid(path, lines, rows)
+    width = grid.shape[1]
+    # An empty last column is a separator that closes each line, unless the atlas needs it.
+    if not any(grid[:, -1]) and (width != len(atlas) or width - 1 in map(len, remarks)):
+        grid = grid[:, :-1]
+    filled = np.flatnonzero(list(map(any, rows)))
+    down = int(_is_heading(grid[filled[0], 1:], atlas))
+    across = int(_is_heading(grid[filled[1:], 0], atlas))
+    # A row of empty cells is a missing volume or region, unless it lacks a heading or is a margin.
+    if across:
+        grid, lines = grid[filled], [lines[row] for row in filled]
+    elif down or len(rows) != len(atlas):
+        grid, lines = grid[filled[0] : filled[-1] + 1], lines[filled[0] : filled[-1] + 1]
+    top, left = grid[0, across:].tolist() * down, grid[down:, 0].tolist() * across
+    # AFNI and NumPy write the headings as a comment.
+    top = top or next((cells[across:] for cells in remarks if len(cells) == grid.shape[1]), [])
+    return Sheet(path, grid[down:, across:], top, left, lines[down:])
+
+
+def _grid(path: Path, lines: list[int], rows: list[list[str]]) -> Array:
+    """Rows of equal length, as an array of their text."""
     width = len(rows[-1 if len(rows) < 3 else 1])
     if len(rows[0]) == width - 1:  # R's row names have no heading, nor has a closing separator.
         rows[0].insert(0 if rows[1][-1] else width, "")
@@ -192,21 +216,7 @@ def _read_text(path: Path, atlas: Atlas) -> Sheet:
                 f"{path}: line {line} has {len(cells)} cells, where others have {width}. The file "
                 "may be cut short. Lines that are neither headings nor numbers must begin with #."
             )
-    grid = np.array(rows, dtype=object)
-    # An empty last column is a separator that closes each line, unless the atlas needs it.
-    if not any(grid[:, -1]) and (width != len(atlas) or width - 1 in map(len, remarks)):
-        grid = grid[:, :-1]
-    filled = np.array(list(map(any, rows)))
-    first_row, first_column = grid[filled][0, 1:], grid[filled][1:, 0]
-    down, across = int(_is_heading(first_row, atlas)), int(_is_heading(first_column, atlas))
-    # A row of empty cells is a missing volume or region, unless it lacks a heading or is a margin.
-    inside = np.maximum.accumulate(filled) & np.maximum.accumulate(filled[::-1])[::-1]
-    kept = filled if across else inside | (len(rows) == len(atlas) and not down)
-    grid, lines = grid[kept], np.array(lines)[kept].tolist()
-    top, left = grid[0, across:].tolist() * down, grid[down:, 0].tolist() * across
-    # AFNI and NumPy write the headings as a comment.
-    top = top or next((cells[across:] for cells in remarks if len(cells) == grid.shape[1]), [])
-    return Sheet(path, grid[down:, across:], top, left, lines[down:])
+    return np.fromiter(chain.from_iterable(rows), object, len(rows) * width).reshape(-1, width)
 
 
 def _split(path: Path) -> tuple[list[int], list[list[str]], list[list[str]]]:
@@ -231,25 +241,33 @@ def _split(path: Path) -> tuple[list[int], list[list[str]], list[list[str]]]:
 
 def _is_heading(cells: Array, atlas: Atlas) -> bool:
     """Whether a first row or column is names, label values, or a count of regions or time."""
-    values = [_number(cell) for cell in cells]
-    if None in values:
-        return 2 * values.count(None) > len(values)
-    steps = np.diff(found := np.array(values, dtype=float))
-    if len(found) < 3 or not len(set(values)) == len(values) == np.isfinite(found).sum():
+    try:
+        found = cells.astype(float)
+    except ValueError:
+        read = [_number(cell) for cell in cells]
+        if None in read:
+            return 2 * read.count(None) > len(read)
+        found = np.array(read, dtype=float)
+    values = set(found.tolist())
+    if len(found) < 3 or len(values) < len(found) or not np.isfinite(found).all():
         return False
-    labels = np.isin(found, [*atlas.labels, ABIDE_ARTEFACT]).all()
+    if values <= {*atlas.labels.tolist(), ABIDE_ARTEFACT}:
+        return True
+    steps = np.diff(found)
     even = len(found) > 9 and np.ptp(steps) < 0.1 * steps.min()
-    return bool(labels or even or (steps.min() > 0 and not (found % 1).any()))
+    return bool(even or (steps.min() > 0 and not (found % 1).any()))
 
 
 def _is_plain(text: str) -> bool:
     """Whether rows have nothing but the characters of numbers, or n/a, in every cell."""
-    cells = f"\t{text}\t".replace("\n", "\t").replace(MISSING, "0").encode()
-    return b"\t\t" not in cells and not cells.translate(None, b"0123456789.+-eE\t")
+    codes = np.frombuffer(f"\t{text}\t".encode(), dtype=np.uint8)
+    between_cells = codes <= ord("\n")
+    other = text.encode().translate(None, b"0123456789.+-eE\t\n")
+    return not (other.replace(b"n/a", b"") or (between_cells[1:] & between_cells[:-1]).any())
 
 
 def _number(cell: str) -> float | None:
     try:
-        return np.nan if cell.strip().lower() in _MISSING else float(cell.replace(",", "."))
+        return float(cell.replace(",", ".").replace("−", "-"))
     except ValueError:
-        return None
+        return np.nan if cell.strip().lower() in _MISSING else None
