@@ -144,15 +144,17 @@ def _remedy(given: Path, nested: list[Path]) -> str:
     if not (patterns := Counter(pattern for name in names for pattern in _patterns(name))):
         return (
             f"Run {RUN_FMRIPREP} first, and name its output folder. Series that are not in BIDS "
-            "are imported by bids-idgcn-data series."
+            "are imported by bids-idgcn-data series, and ABIDE's files by bids-idgcn-data abide."
         )
     # DPARSF writes as many files of correlations beside its series.
     pattern = max(patterns, key=lambda pattern: (patterns[pattern], "ROISignals_" in pattern))
+    place = f"DIR --from {shlex.quote(str(given))}"
+    if re.search(r"_rois_(ho|cc200)\.1D$", pattern):
+        return f"Import ABIDE's files with `bids-idgcn-data abide {place}`, and name DIR."
     return (
-        f"If these are parcel series, import them: `bids-idgcn-data series DIR --from "
-        f"{shlex.quote(str(given))} --pattern {shlex.quote(pattern)} --atlas ATLAS "
-        f"--repetition-time SECONDS`, and name DIR. That pattern fits {patterns[pattern]} of "
-        f"{len(names)} files. For ABIDE's files, run bids-idgcn-data abide."
+        f"If these are parcel series, import them: `bids-idgcn-data series {place} --pattern "
+        f"{shlex.quote(pattern)} --atlas ATLAS --repetition-time SECONDS`, and name DIR. That "
+        f"pattern fits {patterns[pattern]} of {len(names)} files."
     )
 
 

@@ -52,11 +52,6 @@ class AtlasSource:
 
     def image(self, space: str) -> Path:
         """The label image to use for data in ``space``."""
-        if not self.has_image:
-            raise DataError(
-                f"{self.path} is a table of regions, which is enough for series but not for BOLD "
-                "images. Give the atlas's label image with --atlas, and keep the table beside it."
-            )
         return self.path or packaged_image(space, self.regions.name)
 
 

@@ -49,7 +49,12 @@ def mark_missing(series: Array, atlas: Atlas, where: Path | str) -> Array:
 
 
 def check_atlas(sources: Sequence[Source], atlas: AtlasSource) -> None:
-    """Series of another atlas would all fail alike; one message before the work says it better."""
+    """Runs that the atlas does not fit would all fail alike; one message beforehand is better."""
+    if not atlas.has_image and any(item.is_image for item in sources):
+        raise DataError(
+            f"{atlas.path} is a table of regions, which is enough for series but not for BOLD "
+            "images. Give the atlas's label image with --atlas, and keep the table beside it."
+        )
     readable = (item for item in reversed(sources) if not (item.is_image or item.problem))
     for label, example in {item.file.atlas: item for item in readable}.items():
         if label != atlas.regions.name.lower():

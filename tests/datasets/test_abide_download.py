@@ -97,3 +97,18 @@ def test_file_that_the_server_lacks_is_named(bucket, tmp_path, caplog):
 def test_wrong_address_points_at_the_option(bucket, capsys):
     assert download(bucket, prefix="elsewhere") == 66
     assert "--base-url" in capsys.readouterr().err
+    assert download(bucket) == 0
+
+
+def test_a_local_copy_goes_on_from_a_failed_download(bucket, capsys):
+    bucket.cuts["Pitt_0090002_rois_ho.1D"] = 99
+    assert download(bucket) == 66
+    assert "local copy with --from" in capsys.readouterr().err
+    assert download(bucket, "--from", str(bucket.root)) == 0
+
+
+def test_a_mirror_without_the_files_points_at_the_option(bucket, make_pcp, capsys):
+    assert download(bucket, "--derivative", "rois_cc200") == 66
+    assert "Check --base-url" in capsys.readouterr().err
+    make_pcp(f"mirror/{FILES}".replace("_ho", "_cc200"), "rois_cc200")
+    assert download(bucket, "--derivative", "rois_cc200", prefix="mirror") == 0

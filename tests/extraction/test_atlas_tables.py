@@ -7,7 +7,7 @@ import pytest
 
 from bids_idgcn.core.errors import DataError
 from bids_idgcn.extraction.atlas import load_atlas, table_of
-from tests.studies import LABELS, save
+from tests.studies import LABELS, Study, save
 
 VALUES = (3, 7, 20, 41)
 NAMES = ("Vis_1", "Area 4", "Left-Thalamus", "Frontal Pole")
@@ -145,8 +145,9 @@ def test_a_surface_atlas_goes_by_its_table_which_is_no_use_for_images(tmp_path):
     (tmp_path / "atlas-Gordon_dseg.tsv").write_text("index\tlabel\n" + lines("{}\t{}"))
     atlas = load_atlas(tmp_path / "atlas-Gordon_dseg.dlabel.nii")
     assert (atlas.regions.name, atlas.regions.names) == ("Gordon", NAMES)
+    (study := Study(tmp_path)).add()
     with pytest.raises(DataError, match="enough for series but not for BOLD"):
-        atlas.image("MNI152NLin6Asym")
+        study.plan(atlas=atlas.path)
 
 
 @pytest.mark.parametrize("size", ["desc-{}Parcels7Networks", "seg-7n_scale-{}"])
