@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
@@ -14,6 +15,11 @@ from bids_idgcn.phenotypes.diagnosis_words import words
 from bids_idgcn.phenotypes.places import Place
 from bids_idgcn.phenotypes.spreadsheets import clean, columns_named, read_spreadsheet
 
+_FAMILIES = (
+    "family fam rel_family twin_family pedigree kinship kindred sibship household pair twin_pair "
+    "sib_pair sibling_pair"
+)
+_NUMBERS = "id identifier code number num no nr"
 # In order of preference.
 USUAL_NAMES = {
     "id": "participant_id participant_label participant bids_id subject_id sub_id subj_id subject "
@@ -22,9 +28,8 @@ USUAL_NAMES = {
     "subject_group participant_group label",
     "session": "session_id session ses_id ses",
     "site": "site site_id site_name scan_site study_site center centre",
-    "family": "family_id family fam_id fam fid family_number family_no family_code rel_family_id "
-    "pedigree pedigree_id kinship_id sibship sibship_id household_id twin_pair twin_pair_id "
-    "pair_id family_num family_nr fam_no fam_nr family_identifier twin_family_id",
+    "family": "family fam fid pedigree sibship twin_pair "
+    + " ".join(map("_".join, product(_FAMILIES.split(), _NUMBERS.split()))),
     "age": "age age_at_scan age_years age_in_years age_yrs age_y scan_age",
     "sex": "sex gender",
     "mean_fd": "mean_fd func_mean_fd fd_mean mean_framewise_displacement mean_fd_mm",
@@ -39,7 +44,7 @@ CONFOUND_WORDS = {
     "site": "site sites center centre institution institute hospital clinic location scanner",
     "sex": "sex gender male female geschlecht sexe sexo",
     "equipment": "manufacturer manufacturers vendor coil protocol sequence batch tesla strength "
-    "software device eye eyes",
+    "software device machine eye eyes",
     "measure": "age fd motion",
 }
 HARMLESS_WORDS = (

@@ -102,7 +102,7 @@ class Diagnosis:
     @property
     def names_a_condition(self) -> bool:
         """Whether this may be taken for the cases unasked, as "no-TD" and "unaffected" may not."""
-        spaced = re.sub(r"(?i)^(non?|not)(?=td|hc|asd|aut|con|typ|hea|adhd)", r"\1 ", self.name)
+        spaced = re.sub(r"(?i)^(no?|non|not)(?=td|hc|asd|aut|con|typ|hea|adhd)", "no ", self.name)
         parts = re.findall(r"[^\W\d_]+", spaced.casefold()) or [""]
         denies = ABSENT & {parts[0], parts[-1]} or self.name.endswith("-")
         return not denies and (OWN_WORDS[CONTROL] | UNAFFECTED).isdisjoint(parts)

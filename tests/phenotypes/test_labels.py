@@ -136,6 +136,7 @@ def test_undocumented_codes_are_not_taken_for_a_models_classes(classes):
     "other",
     [
         *("no-TD", "noTD", "NON_TD", "not TD", "without TD", "TD-", "TD+", "TD-free", "TD2"),
+        "nTD",
         *("non-control", "not healthy", "no ADHD", "ADHD negative", "nonASD", "ASD-", "none"),
         *("no", "unaffected", "healthy sibling", "1=Not typically developing"),
     ],

@@ -22,7 +22,16 @@ def groups(column):
 
 
 @pytest.mark.parametrize(
-    "name", ["family_id", "Family ID (if any)", "FID", "rel_family_id", "twin_pair"]
+    "name",
+    [
+        "family_id",
+        "Family ID (if any)",
+        "FID",
+        "rel_family_id",
+        "twin_pair",
+        "FamCode",
+        "SibPair No.",
+    ],
 )
 def test_relatives_are_found_without_an_option(tmp_path, name):
     found = with_column(tmp_path, name, "A", "A", "", "none", "none", "B")
