@@ -131,6 +131,11 @@ class AnalysisFolder:
         for name in sorted(listed.difference(names) | {REPORT}, key=lambda name: name != REPORT):
             if ".." not in Path(name).parts and not Path(name).is_absolute():
                 (self.path / name).unlink(missing_ok=True)
+        if not is_applied(record):  # There, an unlisted file may be another job's.
+            for path in (self.path / name for name in set(names) - listed):
+                if path.exists():
+                    kept = path.rename(f"{path}.{uuid.uuid4().hex[:6]}")
+                    logger.warning("%s was not written by this app, and is now %s.", path, kept)
         write_json(self.path / RECORD, {**record, "Files": sorted(names)})
         self._written.update(names)
         for name in sorted(names, key=lambda name: name == REPORT):

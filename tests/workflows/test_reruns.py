@@ -259,3 +259,12 @@ def test_an_earlier_method_is_redone_and_then_moved_aside(study, expected, monke
     (aside,) = folder.parent.glob("default_*")
     assert contents(aside) == before
     assert aside.name in capsys.readouterr().err.replace("\n", "")
+
+
+def test_a_users_file_with_the_name_of_a_new_result_is_kept(study):
+    folder = study.analyse("--folds", 2)
+    mine = folder / "methods" / "desc-Svm_predictions.tsv"
+    mine.write_text("mine")
+    study.analyse("--folds", 2, "--compare", "svm")
+    assert [path.read_text() for path in folder.glob("methods/*Svm*.tsv.*")] == ["mine"]
+    assert len(table(mine.parent, "Svm_predictions")) == 42
