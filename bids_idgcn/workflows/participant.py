@@ -48,7 +48,8 @@ def extract(plan: Plan) -> list[Run]:
     settings, parts, runs = plan.settings, plan.by_atlas(), _look_up(plan)
     due = {source: item for source, item in runs.items() if item.is_due}
     for part in parts:
-        write_dataset_files(settings.output_dir, plan.datasets, part.extraction, part.atlas_source)
+        for extraction in filter(None, (part.asked_for, part.extraction)):
+            write_dataset_files(settings.output_dir, plan.datasets, extraction, part.atlas_source)
         counts = sum(source in due for source in part.sources), len(part.sources)
         message = "Extraction %s. Runs to do: %d of %d."
         logger.info(message, part.extraction, *counts, extra=OUTPUT_ACCEPTED)

@@ -29,7 +29,8 @@ REFERENCE_LABEL = "reference"
 class Plan:
     """The selected runs and what will be done to them; ``further`` has each atlas after the first.
 
-    A plan grows with the study, so workers are sent its ``derivatives`` instead.
+    ``asked_for`` is the user's own extraction, where a common band has taken its place. A plan
+    grows with the study, so workers are sent its ``derivatives`` instead.
     """
 
     settings: Settings
@@ -38,6 +39,7 @@ class Plan:
     extraction: Extraction
     atlas_source: AtlasSource
     further: tuple["Plan", ...] = ()
+    asked_for: Extraction | None = None
 
     @staticmethod
     def joining(parts: Iterable["Plan"]) -> "Plan":
@@ -119,14 +121,13 @@ def in_common_band(plan: Plan) -> Plan:
             f"below {band.low_pass:g} Hz. Select runs that share a band, or pass --high-pass 0 "
             "--low-pass 0 to leave them as they are."
         )
-    recipe, stored = replace(recipe, **sides), stored_extractions(plan.settings.output_dir)
     logger.info(
         "The runs differ in their band, so all are brought to the one they share: %s.", band
     )
-    # Where the user's own extraction is stored, later calls go on with that one.
-    atlases = () if any(item.label == plan.label for item in stored) else plan.extraction.atlases
+    own = Plan.joining(replace(part, asked_for=part.extraction) for part in plan.by_atlas())
     label = f"{plan.label[:40]}Common{band.label}"
-    return _claimed(plan.under(label=label, recipe=recipe, atlases=atlases), stored)
+    common = own.under(label=label, recipe=replace(recipe, **sides), atlases=())
+    return _claimed(common, stored_extractions(plan.settings.output_dir))
 
 
 def plan_for_reference(plan: Plan, needs: ModelNeeds) -> Plan:

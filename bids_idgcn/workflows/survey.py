@@ -90,9 +90,16 @@ class Survey:
                 found.append(self._runs(atlas, earlier, among_others=len(atlases) > 1))
             except (DataError, DatasetError) as error:
                 misses.append(error)
-        if misses and (not found or not self.needs or self.settings.extraction.atlas):
-            raise misses[0]
-        return found
+        optional = self.needs and self.needs.atlases and not self.settings.extraction.atlas
+        if not misses or (optional and found):
+            return found
+        if optional and isinstance(misses[0], DataError):
+            # What follows a message's first sentence is advice on choosing an atlas.
+            raise DataError(
+                f"{str(misses[0]).split('. ')[0]}. The model reads BOLD images, or series of "
+                f"{listing(names)}. Give it those, or train a model of your own on these series."
+            )
+        raise misses[0]
 
     def _wanted(self, earlier: Extraction | None) -> tuple[str | Path, ...]:
         stored = (earlier.atlases or (earlier.atlas_name,)) if earlier else ()

@@ -104,6 +104,13 @@ def test_a_model_gets_those_of_its_atlases_that_the_input_gives(study, there):
         find(study, needs._replace(states=(PLAIN,)), atlas=None, model="any")
 
 
+def test_series_that_a_model_cannot_read_are_not_told_to_give_their_atlas(study):
+    study.add_series()
+    with pytest.raises(DataError, match="images, or series of HO110, CC200") as error:
+        find(study, ModelNeeds(BOTH, (PLAIN,)), atlas=None, model="any")
+    assert "--atlas" not in str(error.value)
+
+
 def test_a_run_does_not_borrow_the_variant_of_a_model_from_other_runs(study):
     add_packaged(study, "sub-1_task-rest", ["HO110"], GlobalSignalRegression=True)
     add_packaged(study, "sub-2_task-rest", ["HO110"])
@@ -168,6 +175,12 @@ def test_training_brings_runs_to_their_common_band(mixed):
     assert bands == ["0.01 to 0.1 Hz", "0.01 to 0.1 Hz on arrival"]
     assert "differ in their band" in loaded.caveats[0]
     assert loaded.cohort.processing.low_pass == 0.1
+
+
+def test_a_common_band_does_not_carry_over_to_an_analysis_of_other_people(mixed):
+    find(mixed).load()
+    cohort = find(mixed, atlas=None, participant_label="1").load().cohort
+    assert (cohort.atlas.name, list(cohort.samples["band"])) == ("toy", ["unfiltered"])
 
 
 def test_a_cut_off_of_zero_leaves_the_bands_as_they_are(mixed):
