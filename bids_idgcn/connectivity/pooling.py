@@ -48,8 +48,8 @@ def differences(runs: Sequence[Run]) -> list[str]:
                 f"{n} with {'none' if v is None else v}" for v, n in counts.most_common()
             )
             sentences.append(
-                f"Runs differ in their {name} ({shown}). If that follows the diagnosis, the model "
-                "can learn it."
+                f"Runs differ in their {name} ({shown}). If that follows the diagnosis, the "
+                "scores may reflect it."
             )
     return sentences
 

@@ -57,7 +57,7 @@ class Extraction:
         return f"{self.label} (atlas {self.atlas_name})"
 
     def among(self, stored: list[Self], sources: Sequence[Source], settings: Settings) -> Self:
-        """Refuse a label that stands for other settings. One that does the same keeps its own."""
+        """Refuse a label that has runs of other settings. One that does the same keeps its own."""
         for earlier in (item for item in stored if item.atlas_name == self.atlas_name):
             # Runs that needed a repetition time and had none have no results yet.
             seconds = earlier.recipe.repetition_time or self.recipe.repetition_time
@@ -70,12 +70,16 @@ class Extraction:
                 return replace(self, recipe=recipe, atlases=earlier.atlases or self.atlases)
             else:
                 change, remedy = recipe.changes(self.recipe), "a new --extraction-label"
-            if not settings.running.overwrite:
+            if not settings.running.overwrite and earlier._has_runs(settings.output_dir):
                 raise UsageError(
                     f"The extraction {earlier} in {settings.output_dir} has other settings: "
                     f"{change}. Replace it with --overwrite, or keep both with {remedy}."
                 )
         return self
+
+    def _has_runs(self, output_dir: Path) -> bool:
+        name = f"*_atlas-{self.atlas_name}_desc-{self.label}_quality.json"
+        return any(output_dir.glob(f"sub-*/**/{name}"))
 
 
 def stored_extractions(output_dir: Path) -> list[Extraction]:

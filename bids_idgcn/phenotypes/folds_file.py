@@ -46,8 +46,8 @@ def read_folds(
             )
     if missing := [name for name in dict.fromkeys(participant_ids) if name not in folds]:
         raise DataError(
-            f"{path} has no row for {listing(missing)}. Add them, or leave them out with "
-            "--participant-label."
+            f"{path} has no row for {listing(missing)}. Add them, or select only those who have "
+            "one with --participant-label."
         )
     index = pd.Index(participant_ids, name="participant_id")
     return pd.DataFrame([folds[name][1] for name in index], index, repeats, dtype=int)

@@ -56,7 +56,7 @@ def read_text(path: Path) -> str:
     valid = charset_normalizer.from_bytes(_read_bytes(path), cp_isolation=ENCODINGS, threshold=inf)
     decoded = min(valid, key=lambda match: match.encoding == "cp1252", default=None)
     if decoded is None or "\0" in (text := str(decoded)):
-        raise DataError(f"{path} is not a text table. Save it as .xlsx, or as CSV in UTF-8.")
+        raise DataError(f"{path} is not a text table. Save it as CSV in UTF-8.")
     return re.sub(r"\r\n?", "\n", text)
 
 

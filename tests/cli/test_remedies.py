@@ -12,7 +12,7 @@ from bids_idgcn.cli.arguments import parse
 from bids_idgcn.cli.main import main
 from bids_idgcn.core.errors import DataError
 from tests import series_studies
-from tests.studies import LABELS, Study, save, series_table
+from tests.studies import LABELS, Study, bold_data, confounds_table, save, series_table
 from tests.workflows.conftest import no_report  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("no_report")
@@ -117,6 +117,32 @@ def test_another_study_joins_the_first_as_a_dataset(study, refusal):
     assert [path.name for path in sorted(study.out.glob("sub-*"))] == ["sub-01", "sub-B01"]
 
 
+def test_a_changed_atlas_is_kept_beside_the_first_under_a_new_name(study, refusal):
+    other_atlas(study)
+    assert "a new atlas name" in refusal(study.arguments())
+    study.atlas = study.atlas.rename(study.home / "atlas-flipped_dseg.nii.gz")
+    assert main(study.arguments("--nprocs", "1")) == 0
+    assert len(list(study.out.rglob("*pearson*.tsv"))) == 2
+
+
+def test_an_image_that_was_cut_short_gives_way_to_the_whole_one(study, refusal):
+    study.add(data=bold_data()[..., 4:], confounds=confounds_table())
+    option = remedy(refusal(study.arguments()), "whole image with (--dummy-scans)")
+    study.add(data=bold_data(), confounds=confounds_table())
+    assert main(study.arguments("--nprocs", "1", *option, "4")) == 0
+    assert study.stored("_quality.json")["Volumes"] == 116
+
+
+def test_a_strategy_brings_images_to_the_regression_of_the_series_beside_them(study):
+    study.add()
+    sidecar = {"RepetitionTime": 2.0, "NuisanceRegression": True, "GlobalSignalRegression": True}
+    study.add_series("sub-02_task-rest", sidecar=sidecar)
+    with pytest.raises(DataError, match="--denoise-strategy"):
+        load_cohort(study.root, study.out, atlas=study.atlas)
+    options = {"atlas": study.atlas, "denoise_strategy": "simple+gsr"}
+    assert len(load_cohort(study.root, study.out, **options)) == 2
+
+
 def test_each_of_several_extractions_can_be_chosen_as_the_message_says(study, refusal):
     study.add()
     halves = save(study.home / "atlas-halves_dseg.nii.gz", 1 + (LABELS > 10).astype("int16"))
@@ -160,6 +186,21 @@ def one_site(study):
     return ["--cv", "leave-site-out"]
 
 
+def unusual_site_column(study):
+    study.edit(lambda people: people.rename(columns={"site": "town"}))
+    return ["--cv", "leave-site-out"]
+
+
+def folds_for_some(study):
+    people = series_studies.read(study.root / "participants.tsv")[["participant_id"]][:20]
+    people.assign(fold=people.index // 10).to_csv("folds.csv", index=False)
+    return ["--folds-file", "folds.csv"]
+
+
+def another_window(study):
+    return ["--model", study.analyse("--cv", "none") / "model", "--window", "40"]
+
+
 def coded_labels(study):
     study.edit(lambda people: people.assign(diagnosis=1 + (people["diagnosis"] == "control")))
     return ["--cv", "none"]
@@ -174,6 +215,9 @@ def no_table(study):
     ("mistake", "pattern", "value"),
     [
         (one_site, "use (--cv kfold)", None),
+        (unusual_site_column, "with (--site-column)", "town"),
+        (folds_for_some, "with (--participant-label)", " ".join(f"{n:05}" for n in range(20))),
+        (another_window, r"Pass (--window \d+)", None),
         (coded_labels, "Pass (--positive-label)", "1"),
         (no_table, "--participants-tsv", "people.tsv"),
         (lambda _: ["--folds", "20"], "Lower (--folds)", "2"),
@@ -184,7 +228,7 @@ def test_an_option_mends_the_analysis(tmp_path, monkeypatch, refusal, mistake, p
     study = series_studies.Study.make(tmp_path, people=24)
     arguments = study.arguments("--nprocs", 1, *mistake(study))
     more = remedy(refusal(arguments), pattern)
-    assert main([*arguments, *more, *filter(None, [value])]) == 0
+    assert main([*arguments, *more, *(value or "").split()]) == 0
 
 
 def test_a_region_may_be_named_node(tmp_path):

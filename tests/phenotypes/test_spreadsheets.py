@@ -112,7 +112,7 @@ def test_workbook_with_two_likely_sheets_is_refused(tmp_path):
         ("table.csv", "id,site,age\n1,NYU,12,5\n", "line 2 has 4 cells, and the header has 3"),
         ("table.csv", 'id,site\n1,A\n2,"B\n3,C\n', "line 3.*quotation mark"),
         ("table.csv", "id,site,site\n1,A,B\n", 'two different columns named "site"'),
-        ("table.xls", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(64), "Save it as .xlsx"),
+        ("table.xls", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(64), "Save it as CSV"),
         ("table.xlsx", CLEAN, "not a readable Excel workbook"),
     ],
 )
