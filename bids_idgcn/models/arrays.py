@@ -78,11 +78,18 @@ def sample_table(correlations: Array, given: Mapping[str, Any]) -> pd.DataFrame:
     """A row for each sample. Ids come from the content, so two cohorts share none by chance."""
     count = len(correlations)
     columns = {name: one_each(name, own, count) for name, own in given.items()}
-    ids = [f"sub-{hashlib.sha256(np.nan_to_num(row)).hexdigest()[:16]}" for row in correlations]
+    digests = pd.Series(
+        [hashlib.sha256(np.nan_to_num(row)).hexdigest()[:16] for row in correlations]
+    )
     unknown = dict.fromkeys(
         ["label", "usable_seconds", "repetition_time", "mean_fd", "age"], np.nan
     )
-    defaults = {"participant_id": ids, "session_id": None, "site": "all", "family": None}
+    defaults = {
+        "participant_id": "sub-" + digests,
+        "session_id": None,
+        "site": "all",
+        "family": None,
+    }
     table = pd.DataFrame(defaults | unknown | {"sex": None} | columns)
     if not (table["label"].isin([0, 1]) | table["label"].isna()).all():
         raise DataError(
@@ -90,6 +97,14 @@ def sample_table(correlations: Array, given: Mapping[str, Any]) -> pd.DataFrame:
             'False for a control and NaN for neither, as in labels=(diagnosis == "ASD").'
         )
     people, family = table["participant_id"].astype(str), table["family"]
+    if "participant_id" in given:  # Otherwise two scans of a person would pass for one sample.
+        table["session_id"] = table["session_id"].fillna("ses-" + digests).astype(str)
+        scans = digests.groupby([people, table["session_id"]]).transform("nunique")
+        if (scans > 1).any():
+            raise DataError(
+                f"Several scans of {listing(people[scans > 1].unique(), 3)} have one session_id. "
+                "Give each its own, or leave session_id out."
+            )
     return table.assign(
         participant_id=people,
         site=table["site"].fillna("unknown").astype(str),

@@ -146,3 +146,16 @@ def test_abides_extra_region_is_told_from_any_other_in_every_scan(real_data):
                     region_columns(Sheet(path, other), atlas)
             scans += 1
     assert scans == 867
+
+
+def test_two_scans_of_one_person_never_pass_for_one_sample():
+    people = {"participant_id": [f"p{number}" for number in range(24)]}
+    first, second = (from_series(scans(24, seed), columns=people) for seed in (0, 1))
+    model = IDGCNClassifier().fit(first, np.arange(24) % 2)
+    assert len(model.predict(first)) == 24
+    with pytest.raises(DataError, match="StratifiedGroupKFold"):
+        model.predict(second)
+    both = from_series(scans(), columns={"participant_id": list("aabb")})
+    assert (both.families.tolist(), both.samples["session_id"].nunique()) == (list("aabb"), 4)
+    with pytest.raises(DataError, match="scans of a have one session_id"):
+        from_series(scans(), columns={"participant_id": list("aabb"), "session_id": [1, 1, 1, 2]})
