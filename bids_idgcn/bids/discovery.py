@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 
 _USUAL_SPACE = "mni152nlin6asym"
 _ATLAS_KEYS = {"atlas", "seg"}
-_RESTING = re.compile(r"(?i:^rest|resting|^rs(fmri)?\d*$)|Rest")
+_RESTING = re.compile(r"(?i:^rest|resting|^rs(fmri)?\d*$)|Rest|^$")  # or no task at all
 
 
 class AtlasInUse(Protocol):
@@ -156,12 +156,8 @@ def _filter(found: list[RunFile], selection: SelectionSettings) -> list[RunFile]
     if tasks := {label.removeprefix("task-") for label in selection.task_id}:
         found = _having(found, "task", tasks.__contains__, f"--task-id {listing(tasks)}")
     elif "task" not in query:
-        found = _having(
-            found,
-            "task",
-            lambda task: not task or bool(_RESTING.search(task)),
-            "The default, resting-state tasks (choose others with --task-id),",
-        )
+        asked = "The default, resting-state tasks (choose others with --task-id),"
+        found = _having(found, "task", _RESTING.search, asked)
     if space := selection.space:
         if not (passing := [item for item in found if _lies_in(item.file, space)]):
             raise NoMatchError(f"--space {space} matches no run. The runs have: {_spaces(found)}.")
@@ -180,7 +176,7 @@ def _spaces(found: list[RunFile]) -> str:
 
 
 def _having(
-    found: list[RunFile], key: str, accept: Callable[[str], bool], asked: str
+    found: list[RunFile], key: str, accept: Callable[[str], object], asked: str
 ) -> list[RunFile]:
     passing = [item for item in found if accept(item.file.entities.get(key, ""))]
     if not passing:

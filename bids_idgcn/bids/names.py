@@ -191,9 +191,9 @@ class Sidecars:
         self._root = root
         self._top = [file for file in files_in(root) if file.extension == ".json"]
 
-    def inherited(self, file: File, folder: Path, siblings: list[File]) -> dict[str, Any]:
-        """The metadata of a file that lies among ``siblings`` in ``folder``."""
-        parts = folder.relative_to(self._root).parts
+    def inherited(self, file: File, siblings: list[File]) -> dict[str, Any]:
+        """The metadata of a file that lies among ``siblings``."""
+        parts = file.folder.relative_to(self._root).parts
         between = [self._root.joinpath(*parts[:depth]) for depth in range(1, len(parts))]
         merged: dict[str, Any] = {}
         for level in [self._top, *map(files_in, between), siblings]:

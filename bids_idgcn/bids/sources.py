@@ -92,7 +92,7 @@ def resolve(run: RunFile, sidecars: Sidecars, pipeline: str = UNKNOWN) -> Source
     """Read a run's metadata and find the files that go with it. ``pipeline`` made its dataset."""
     visit, file = run.visit, run.file
     try:
-        metadata = _known(sidecars.inherited(file, file.folder, run.siblings))
+        metadata = _known(sidecars.inherited(file, run.siblings))
         tool = next((tool for tool in TOOLS if tool.wrote(run, metadata)), None)
         described = _describe(tool, run, metadata) if tool else {"Pipeline": pipeline}
         history = read_history(file, described | metadata)

@@ -34,16 +34,12 @@ def build_parser() -> Parser:
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     datasets = parser.add_subparsers(dest="dataset", required=True)
-    for name, declare, run, text in (
-        (
-            "demo",
-            _demo_options,
-            _demo,
-            "Generate a synthetic fMRIPrep study with known altered edges.",
-        ),
-        ("abide", _abide_options, _abide, "Download ABIDE Preprocessed, or import a local copy."),
-        ("series", _series_options, _series, "Import time series that are not in BIDS."),
+    for name, declare, run in (
+        ("demo", _demo_options, _demo),
+        ("abide", _abide_options, _abide),
+        ("series", _series_options, _series),
     ):
+        text = run.__doc__
         command = datasets.add_parser(name, help=text, description=text, allow_abbrev=False)
         command.add_argument("path", type=_path, metavar="DIR", help="A new or empty folder.")
         command.set_defaults(run=run)
@@ -89,21 +85,12 @@ def _series_options(add: Callable[..., None]) -> None:
     add("--pattern", "PATTERN", text, required=True)
     text = "The series' atlas: HO110, CC200, a label image, or a table of regions."
     add("--atlas", "ATLAS", text, required=True)
-    add(
-        "--repetition-time",
-        "SECONDS",
-        "Of all the series.",
-        type=_within(float, 0.05, 10),
-        required=True,
-    )
+    seconds = _within(float, 0.05, 10)
+    add("--repetition-time", "SECONDS", "Of all the series.", type=seconds, required=True)
     add("--participants-tsv", "FILE", "A table with ids and diagnoses.", dest="table", type=_path)
     add("--id-column", "NAME", "Its column of ids, if that has no usual name.")
-    add(
-        "--regions-in",
-        None,
-        "For files that could be either way round.",
-        choices=("columns", "rows"),
-    )
+    text = "For files that could be either way round."
+    add("--regions-in", None, text, choices=("columns", "rows"))
     add("--variable", "NAME", "The series in .mat files that hold several matrices.")
     for name, what in (("nuisance", "confounds were"), ("global-signal", "the global signal was")):
         text = f"Whether {what} regressed out. Default: unknown."
@@ -127,12 +114,14 @@ def _within(kind: type, least: float, most: float = math.inf) -> Callable[[str],
 
 
 def _demo(given: argparse.Namespace) -> None:
+    """Generate a synthetic fMRIPrep study with known altered edges."""
     from bids_idgcn.datasets.demo import make_demo
 
     make_demo(given.path, participants=given.participants, seed=given.random_seed)
 
 
 def _abide(given: argparse.Namespace) -> None:
+    """Download ABIDE Preprocessed, or import a local copy."""
     from bids_idgcn.datasets.abide import download_abide, import_abide
 
     derivatives = tuple(name for name in release.EXTENSIONS if name in (given.derivative or ()))
@@ -150,6 +139,7 @@ def _abide(given: argparse.Namespace) -> None:
 
 
 def _series(given: argparse.Namespace) -> None:
+    """Import time series that are not in BIDS."""
     from bids_idgcn.core.records import Processing
     from bids_idgcn.datasets.loose_study import import_series
     from bids_idgcn.datasets.patterns import find_runs

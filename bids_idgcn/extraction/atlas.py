@@ -87,7 +87,7 @@ def load_atlas(given: str | Path | None) -> AtlasSource:
         raise MissingInputError(
             f"--atlas {path} is not a file, nor a packaged atlas ({' or '.join(PACKAGED_NAMES)})."
         )
-    for name in PACKAGED_NAMES:
+    for name in PACKAGED_NAMES:  # A copy of a packaged image is that atlas, in both its spaces.
         if name in path.name and path.read_bytes() in _packaged_bytes(name):
             return _packaged(name)
     return _from_table(path) if path.suffix.lower() in SUFFIXES else _from_image(path)

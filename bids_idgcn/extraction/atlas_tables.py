@@ -103,10 +103,9 @@ def _read(path: Path) -> pd.DataFrame:
     table = read_spreadsheet(path, *map(str.split, _SYNONYMS.values()))
     chosen: dict[str, str] = {}
     for key, synonyms in _SYNONYMS.items():
-        if free := [
-            name for name in columns_named(table, synonyms.split()) if name not in chosen.values()
-        ]:
-            chosen[key] = free[0]
+        free = [column for column in table if column not in chosen.values()]
+        if named := columns_named(free, synonyms.split()):
+            chosen[key] = named[0]
     if "name" not in chosen and chosen.keys() >= {"index", *"xyz"}:  # spheres, such as Power's
         chosen["name"] = chosen["index"]
     if "name" not in chosen:
@@ -126,13 +125,9 @@ def _read_list(path: Path) -> pd.DataFrame | None:
     entries = [_entry(line) for line in lines]
     if entries and all(entries):
         return pd.DataFrame(entries, columns=["index", "name"])
-    if not lines or any(re.search(r"[\t,;]|^-?[\d.]+\s", line) for line in lines):
-        return None
-    return (
-        None
-        if columns_named(lines[:1], _SYNONYMS["name"].split())
-        else pd.DataFrame({"name": lines})
-    )
+    has_columns = any(re.search(r"[\t,;]|^-?[\d.]+\s", line) for line in lines)
+    has_header = columns_named(lines[:1], _SYNONYMS["name"].split())
+    return None if has_columns or has_header or not lines else pd.DataFrame({"name": lines})
 
 
 def _entry(line: str) -> tuple[str, str] | None:

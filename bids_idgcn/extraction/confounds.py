@@ -31,7 +31,7 @@ class Confounds:
         names = [name.lower() for name in header]
         if len(set(names)) < len(names):
             raise DataError(f"{path} has two columns of the same name.")
-        self.path = path
+        self.path, self.volumes = path, len(values)
         self._columns = dict(zip(names, values.T, strict=True))
 
     @property

@@ -1,25 +1,23 @@
 """Tables of numbers, one row a volume or a region. A cohort has thousands, so these are lean."""
 
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from bids_idgcn.bids.names import read_text, without_hash
-from bids_idgcn.bids.tools.tool import named_columns
+from bids_idgcn.bids.tools.tool import Tool, named_columns
 from bids_idgcn.core.atomic import write_text
 from bids_idgcn.core.errors import DataError
 from bids_idgcn.core.limits import MAX_VOLUMES
 from bids_idgcn.core.records import MISSING, Array
 
 
-def read_numbers(
-    path: Path, split: Callable[[str], tuple[list[str], str]] = named_columns
-) -> tuple[list[str], Array]:
+def read_numbers(path: Path, tool: Tool | None = None) -> tuple[list[str], Array]:
     """The header and the (rows, columns) values of another tool's TSV; missing ones are NaN."""
-    header, rows = split(read_text(path))
+    header, rows = (tool.split if tool else named_columns)(read_text(path))
     if not rows:
         raise DataError(f"{path}: expected a header and a row for each volume, but it has no rows.")
     expected = "Expected a name for each column, numbers with a decimal point or n/a, and tabs."

@@ -21,7 +21,7 @@ from bids_idgcn.phenotypes.spreadsheets import name_key
 def read_parcel_series(source: Source, atlas: Atlas) -> Array:
     """Read (volumes, regions) in the atlas's order."""
     path = source.file.path
-    header, values = _table(source)
+    header, values = read_numbers(path, source.tool)
     if is_matrix(values):
         raise DataError(
             f"{path} is a connectivity matrix of {len(values)} regions, not their time series. "
@@ -59,7 +59,7 @@ def check_atlas(sources: Sequence[Source], atlas: AtlasSource) -> None:
     for label, example in {item.file.atlas: item for item in readable}.items():
         if label != atlas.regions.name.lower():
             try:
-                header, values = _table(example)
+                header, values = read_numbers(example.file.path, example.tool)
             except DataError:
                 continue  # That run fails alone.
             _columns(example, header, values, atlas.regions)
@@ -88,11 +88,6 @@ def match_columns(
         f"{atlas.name} ({detail if unknown or absent else 'some are there twice'}). Give the "
         "atlas that the series came from with --atlas: its label image, or a table of its regions."
     )
-
-
-def _table(source: Source) -> tuple[list[str], Array]:
-    path = source.file.path
-    return read_numbers(path, source.tool.split) if source.tool else read_numbers(path)
 
 
 def _columns(source: Source, header: list[str], values: Array, atlas: Atlas) -> list[int]:

@@ -1,7 +1,8 @@
 """One run's parcel series and regressors, read from an image or from another tool's table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -28,12 +29,11 @@ from bids_idgcn.extraction.series import read_parcel_series
 class Signals:
     """A run after its dummy scans, not yet denoised.
 
-    ``series`` is (volumes, regions), with NaN for volumes that are not ``kept`` and for uncovered
-    regions. ``parcels`` and ``affine`` are there when an image was read.
+    ``series`` is (volumes, regions), with NaN for censored volumes and for uncovered regions.
+    ``parcels`` and ``affine`` are there when an image was read.
     """
 
     series: Array
-    kept: Array
     repetition_time: float
     dummy_scans: int
     displacement: Array | None
@@ -41,27 +41,18 @@ class Signals:
     parcels: Parcels | None = None
     affine: Array | None = None
 
+    @cached_property
+    def kept(self) -> Array:
+        return usable(self.series)[0]
+
 
 def read_signals(
     source: Source, recipe: ExtractionRecipe, atlases: Sequence[AtlasSource]
 ) -> list[Signals]:
     """The run in each atlas. An image is read once for all of them."""
     if source.is_image:
-        found = _from_image(source, recipe, atlases)
-    else:
-        found = [_from_table(source, recipe, atlas) for atlas in atlases]
-    return [_screened(signals, source) for signals in found]
-
-
-def _screened(signals: Signals, source: Source) -> Signals:
-    series = without_constants(signals.series)
-    if signals.kept.sum() > 1 and np.isnan(series).all():
-        raise DataError(
-            f"{source.file.path}: no region has a signal; each is constant, NaN, or outside the "
-            "mask or the field of view."
-        )
-    series = without_spikes(series)
-    return replace(signals, series=series, kept=usable(series)[0])
+        return _from_image(source, recipe, atlases)
+    return [_from_table(source, recipe, atlas) for atlas in atlases]
 
 
 def _from_image(
@@ -76,39 +67,40 @@ def _from_image(
     dummies = recipe.dummy_scans
     if dummies is None:
         dummies = confounds.dummy_scans if confounds else 0
-
-    regressors = {}
-    if recipe.regresses:
-        if confounds is None:
-            raise DataError(
-                f"{source.file.path}: this run has no desc-confounds_timeseries.tsv, which "
-                f"--denoise-strategy {recipe.denoise_strategy} needs. Restore it, or use "
-                "--denoise-strategy none for images that are already denoised."
-            )
-        columns = confounds.regressors(recipe.strategy)
-        columns |= confounds.cosines if recipe.uses_cosines else {}
-        regressors = {name: values[dummies:] for name, values in columns.items()}
-        if recipe.uses_cosines and not confounds.cosines and bold.volumes - dummies > 1:
-            drifts = cosine_drifts(bold.volumes - dummies, seconds).T
-            regressors |= {f"cosine{number:02}": drift for number, drift in enumerate(drifts)}
-
+    regressors = _regressors(source, recipe, confounds, dummies, seconds)
     kept = _kept(source, recipe, bold.volumes, dummies, displacement)
     found = parcel_means(bold, atlases, source.file.space, source.mask, kept)
     if (present := usable(np.hstack([parcels.series for parcels in found]))[0]).any():
         kept &= present
-    return [
-        Signals(
-            np.where(parcels.coverage >= recipe.min_coverage, parcels.series, np.nan)[dummies:],
-            kept[dummies:],
-            seconds,
-            dummies,
-            None if displacement is None else displacement[dummies:],
-            regressors,
-            parcels,
-            bold.grid.affine,
+    moved = None if displacement is None else displacement[dummies:]
+    results = []
+    for parcels in found:
+        covered = np.where(parcels.coverage >= recipe.min_coverage, parcels.series, np.nan)
+        series = _screened(source, covered[dummies:], kept)
+        results.append(
+            Signals(series, seconds, dummies, moved, regressors, parcels, bold.grid.affine)
         )
-        for parcels in found
-    ]
+    return results
+
+
+def _regressors(
+    source: Source, recipe: ExtractionRecipe, table: Confounds | None, dummies: int, seconds: float
+) -> dict[str, Array]:
+    """The strategy's regressors after the dummy scans. Cosines that the table lacks are made."""
+    if not recipe.regresses:
+        return {}
+    if table is None:
+        raise DataError(
+            f"{source.file.path}: this run has no desc-confounds_timeseries.tsv, which "
+            f"--denoise-strategy {recipe.denoise_strategy} needs. Restore it, or use "
+            "--denoise-strategy none for images that are already denoised."
+        )
+    columns = table.regressors(recipe.strategy) | (table.cosines if recipe.uses_cosines else {})
+    regressors = {name: values[dummies:] for name, values in columns.items()}
+    if recipe.uses_cosines and not table.cosines and table.volumes - dummies > 1:
+        drifts = cosine_drifts(table.volumes - dummies, seconds).T
+        regressors |= {f"cosine{number:02}": drift for number, drift in enumerate(drifts)}
+    return regressors
 
 
 def _from_table(source: Source, recipe: ExtractionRecipe, atlas: AtlasSource) -> Signals:
@@ -120,13 +112,18 @@ def _from_table(source: Source, recipe: ExtractionRecipe, atlas: AtlasSource) ->
     dummies = recipe.dummy_scans or 0
     kept = usable(series)[0] & _kept(source, recipe, len(series), dummies, displacement)
     series[~kept] = np.nan
-    return Signals(
-        series[dummies:],
-        kept[dummies:],
-        seconds,
-        dummies,
-        None if displacement is None else displacement[dummies:],
-    )
+    moved = None if displacement is None else displacement[dummies:]
+    return Signals(_screened(source, series[dummies:], kept), seconds, dummies, moved)
+
+
+def _screened(source: Source, series: Array, kept: Array) -> Array:
+    series = without_constants(series)
+    if kept.sum() > 1 and np.isnan(series).all():
+        raise DataError(
+            f"{source.file.path}: no region has a signal; each is constant, NaN, or outside the "
+            "mask or the field of view."
+        )
+    return without_spikes(series)
 
 
 def _with_outliers_censored(series: Array, source: Source) -> Array:

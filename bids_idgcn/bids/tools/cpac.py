@@ -3,7 +3,6 @@
 import json
 import re
 from contextlib import suppress
-from pathlib import Path
 from statistics import fmean
 
 from bids_idgcn.bids.history import UNKNOWN, believable
@@ -91,15 +90,15 @@ def _mean_displacement(run: RunFile) -> float | None:
 
 def _from_raw_dataset(run: RunFile) -> float | None:
     """The raw dataset is the one that the user named, or the one whose derivatives these are."""
-    dataset, file = run.visit.dataset, run.file
+    dataset = run.visit.dataset
     around = [path.parent for path in dataset.root.absolute().parents if path.name == "derivatives"]
-    bold = File(file.folder, file.name, dict(file.run), "bold", ".nii.gz")
     for root in {dataset.given, *around} - {dataset.root}:
-        # C-PAC adds ses-1 to data without sessions.
         person = root / run.visit.source_id
-        folders: list[Path] = [person / "func", person / (run.visit.session_id or "") / "func"]
-        siblings = [other for folder in folders for other in files_in(folder)]
-        if seconds := Sidecars(root).inherited(bold, folders[1], siblings).get("RepetitionTime"):
+        folder = person / (run.visit.session_id or "") / "func"
+        bold = File(folder, run.file.name, dict(run.file.run), "bold", ".nii.gz")
+        # C-PAC adds ses-1 to data without sessions.
+        siblings = files_in(person / "func") + files_in(folder)
+        if seconds := Sidecars(root).inherited(bold, siblings).get("RepetitionTime"):
             return float(seconds)
     return None
 
