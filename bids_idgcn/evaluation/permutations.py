@@ -8,11 +8,6 @@ from bids_idgcn.core.records import Array
 _TRIALS = 10
 
 
-def shuffle_labels(samples: pd.DataFrame, parts: Array, seed: int) -> Array:
-    """One of :func:`shuffles`."""
-    return shuffles(samples, parts, seed, 1)[0]
-
-
 def shuffles(samples: pd.DataFrame, parts: Array, seed: int, count: int) -> Array:
     """(count, samples) labels, shuffled among those who are exchangeable by chance.
 

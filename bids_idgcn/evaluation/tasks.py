@@ -16,7 +16,7 @@ from bids_idgcn.core.records import Array
 from bids_idgcn.core.results import MAIN, REFERENCES
 from bids_idgcn.core.settings import EvaluationSettings
 from bids_idgcn.evaluation.confounds_reference import fit_confounds
-from bids_idgcn.evaluation.permutations import moved_share, shuffle_labels
+from bids_idgcn.evaluation.permutations import moved_share, shuffles
 from bids_idgcn.evaluation.splits import Split, fold_splits
 from bids_idgcn.models.baselines import BASELINES
 from bids_idgcn.models.cohort import Cohort
@@ -51,7 +51,7 @@ class Task(NamedTuple):
         if not self.permutation:
             return cohort.labels
         seed = derive_seed(seed, self.split.kind == "half", self.split.repeat, 0, self.permutation)
-        return shuffle_labels(cohort.samples, self.split.parts, seed)
+        return shuffles(cohort.samples, self.split.parts, seed, 1)[0]
 
 
 class Sides(NamedTuple):
@@ -90,13 +90,13 @@ def permutation_tasks(
     Shuffling within the real folds lets all permutations share a fold's features. At small sites
     that would leave most labels in place, so there the folds are dealt anew for each shuffle.
     """
-    shuffles = range(1, settings.permutations + 1)
+    numbers = range(1, settings.permutations + 1)
     first = [split for split in folds if split.repeat == 1]
     dealt = settings.cv == "kfold" and settings.folds_file is None
-    if not shuffles or not dealt or moved_share(cohort.samples, first[0].parts) >= FREE_SHARE:
-        return [Task(split, MAIN, shuffle) for split in first for shuffle in shuffles]
+    if not numbers or not dealt or moved_share(cohort.samples, first[0].parts) >= FREE_SHARE:
+        return [Task(split, MAIN, shuffle) for split in first for shuffle in numbers]
     anywhere, once, tasks = np.zeros(len(cohort), dtype=int), replace(settings, repeats=1), []
-    for shuffle in shuffles:
+    for shuffle in numbers:
         labels = Task(replace(first[0], parts=anywhere), MAIN, shuffle).labels(cohort, seed)
         own = fold_splits(cohort.samples.assign(label=labels), once, derive_seed(seed, shuffle))
         tasks += [Task(replace(split, parts=anywhere), MAIN, shuffle) for split in own]

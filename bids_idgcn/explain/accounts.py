@@ -10,10 +10,10 @@ from scipy.special import expit
 
 from bids_idgcn.core.records import Array
 from bids_idgcn.evaluation.outcome import AtlasOutcome, Outcome
+from bids_idgcn.explain.correlation_maps import haufe_pattern
 from bids_idgcn.explain.inversion import beyond_chance, edge_importance, kept_edges
 from bids_idgcn.explain.lesions import lesion_changes
 from bids_idgcn.explain.network_pairs import pair_sums
-from bids_idgcn.explain.patterns import haufe_pattern
 from bids_idgcn.explain.ranking import strongest
 from bids_idgcn.models.classifier import IDGCNClassifier
 from bids_idgcn.models.cohort import Cohort
@@ -56,7 +56,7 @@ def people(reading: Reading, atlas: int, *, lesions: bool = False) -> AtlasOutco
     tops, pairs, changes = [], [], []
     for inputs in network.blocks(tensors, reading.sites):
         contributions = network.contributions(inputs)
-        tops.append(strongest([share * contributions]))
+        tops.append(strongest(share * contributions))
         pairs.append(pair_sums(tensors.cohort.atlas, contributions))
         if lesions:
             changes.append(lesion_changes(network, inputs, contributions))
@@ -66,8 +66,8 @@ def people(reading: Reading, atlas: int, *, lesions: bool = False) -> AtlasOutco
         "other_atlases": share * np.delete(reading.scores, atlas, axis=0).sum(axis=0),
     }
     own = AtlasOutcome(
-        edges=np.concatenate([top["edges"] for top in tops]),
-        contributions=np.concatenate([top["contributions"] for top in tops]),
+        edges=np.concatenate([edges for edges, _ in tops]),
+        contributions=np.concatenate([values for _, values in tops]),
         pairs=share * fetch(torch.cat(pairs)).astype(float),
         baseline=np.full(len(log_odds), share * network.baseline + reading.readouts.main.intercept),
         **terms,

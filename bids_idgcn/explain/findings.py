@@ -14,8 +14,8 @@ from bids_idgcn.core.records import Array, Atlas
 from bids_idgcn.evaluation.confounds_reference import varying_confounds
 from bids_idgcn.evaluation.permutations import p_values, shuffles
 from bids_idgcn.explain.contrasts import Adjustment, Contrast, confound_design, group_contrast
+from bids_idgcn.explain.correlation_maps import Device, edge_blocks
 from bids_idgcn.explain.network_pairs import network_pairs, pair_sums
-from bids_idgcn.explain.patterns import Device, edge_blocks
 from bids_idgcn.explain.ranking import stability_table
 from bids_idgcn.models.dealing import deal, derive_seed
 

@@ -14,10 +14,10 @@ from bids_idgcn.core.results import MAIN, AtlasMaps
 from bids_idgcn.evaluation.outcome import Outcome
 from bids_idgcn.evaluation.tasks import RIDGE, Task
 from bids_idgcn.evaluation.validation import Validation
+from bids_idgcn.explain.correlation_maps import effect_sizes
 from bids_idgcn.explain.findings import Findings, find_differences
 from bids_idgcn.explain.individuals import individual_maps
 from bids_idgcn.explain.lesions import lesion_table
-from bids_idgcn.explain.patterns import effect_sizes
 from bids_idgcn.explain.ranking import edge_table, stability_table
 from bids_idgcn.models.cohort import Cohort
 from bids_idgcn.models.dealing import person_weights

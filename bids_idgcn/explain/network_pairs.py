@@ -46,11 +46,6 @@ def pair_sums(atlas: Atlas, values: torch.Tensor, edges: slice = slice(None)) ->
     return total
 
 
-def sum_by_pair(atlas: Atlas, contributions: torch.Tensor | Array) -> Array:
-    """(samples, edges) contributions, summed in the order of :func:`pair_names`."""
-    return pair_sums(atlas, torch.as_tensor(contributions)).cpu().numpy()
-
-
 def terms_table(
     atlas: Atlas, samples: pd.DataFrame, by_pair: Array, others: Mapping[str, Array]
 ) -> pd.DataFrame:

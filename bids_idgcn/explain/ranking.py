@@ -1,7 +1,7 @@
 """Edge maps as ranked tables, and how well they repeat between disjoint halves."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -74,14 +74,10 @@ def stability_table(maps: Mapping[tuple[str, str], Sequence[Array]]) -> pd.DataF
     return pd.DataFrame(rows, columns=["map", "labels", "r", "r_min", "r_max", "splits"])
 
 
-def strongest(blocks: Iterable[Array | torch.Tensor]) -> dict[str, Array]:
-    """Each sample's largest contributions, from blocks of (samples, edges)."""
-    edges, contributions = [], []
-    for block in map(torch.as_tensor, blocks):
-        largest = block.abs().topk(min(EDGES_IN_EXPLANATION, block.shape[1])).indices
-        edges.append(largest.cpu().numpy())
-        contributions.append(block.gather(1, largest).cpu().numpy())
-    return {"edges": np.concatenate(edges), "contributions": np.concatenate(contributions)}
+def strongest(contributions: torch.Tensor) -> tuple[Array, Array]:
+    """The numbers and the values of each sample's largest of (samples, edges) contributions."""
+    largest = contributions.abs().topk(min(EDGES_IN_EXPLANATION, contributions.shape[1])).indices
+    return largest.cpu().numpy(), contributions.gather(1, largest).cpu().numpy()
 
 
 def explanation_table(

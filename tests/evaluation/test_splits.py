@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from bids_idgcn.core.errors import DataError
 from bids_idgcn.core.settings import EvaluationSettings
-from bids_idgcn.evaluation.permutations import p_values, shuffle_labels, shuffles
+from bids_idgcn.evaluation.permutations import p_values, shuffles
 from bids_idgcn.evaluation.splits import check_folds, fold_splits, half_splits
 from tests.cohorts import make_samples
 
@@ -59,7 +59,7 @@ def test_impossible_splits_are_named():
 def test_shuffling_keeps_labels_within_site_fold_and_person():
     samples = pd.concat([make_samples(120), make_samples(30)], ignore_index=True)
     parts = fold_splits(samples, EvaluationSettings(), 0)[0].parts
-    shuffled = samples.assign(label=shuffle_labels(samples, parts, 1))
+    shuffled = samples.assign(label=shuffles(samples, parts, 1, 1)[0])
     assert (shuffled["label"] != samples["label"]).mean() > 0.25
     assert shuffled.groupby("participant_id")["label"].nunique().max() == 1
     before, after = (t.groupby(["site", parts])["label"].sum() for t in (samples, shuffled))
@@ -68,7 +68,7 @@ def test_shuffling_keeps_labels_within_site_fold_and_person():
 
 def test_discordant_siblings_are_shuffled_too():
     samples = make_samples(40, sites=1).assign(family=(np.arange(40) // 2).astype(str))
-    shuffled = shuffle_labels(samples, np.zeros(40, int), 0)
+    shuffled = shuffles(samples, np.zeros(40, int), 0, 1)[0]
     assert (shuffled.reshape(20, 2).sum(axis=1) == 1).all()
     assert (shuffled != samples["label"]).any()
 
@@ -88,5 +88,5 @@ def test_families_trade_labels_as_wholes_whatever_the_order_of_the_rows():
     for shuffled in shuffles(samples, anywhere, 0, 5):
         assert make_ups(shuffled) == make_ups(samples["label"])
         assert (shuffled != samples["label"]).mean() > 0.2
-    forwards, backwards = (shuffle_labels(own, anywhere, 0) for own in (samples, samples[::-1]))
+    forwards, backwards = (shuffles(own, anywhere, 0, 1)[0] for own in (samples, samples[::-1]))
     np.testing.assert_array_equal(forwards, backwards[::-1])

@@ -11,9 +11,9 @@ from scipy.stats import spearmanr
 from bids_idgcn import IDGCNClassifier, attribute
 from bids_idgcn.connectivity.graphs import distances
 from bids_idgcn.explain.accounts import apply_model, edge_maps, people
+from bids_idgcn.explain.correlation_maps import effect_sizes, haufe_pattern
 from bids_idgcn.explain.inversion import kept_edges
 from bids_idgcn.explain.lesions import lesion_table
-from bids_idgcn.explain.patterns import effect_sizes, haufe_pattern
 from bids_idgcn.explain.ranking import edge_table
 from tests.cohorts import ALTERED, edge_numbers, make_cohort, subtypes, training_set, with_atlases
 

@@ -10,7 +10,7 @@ from scipy.special import expit
 from bids_idgcn.explain import findings
 from bids_idgcn.explain.contrasts import Adjustment, confound_design, group_contrast
 from bids_idgcn.explain.findings import EdgeTest, find_differences
-from bids_idgcn.explain.network_pairs import pair_names, sum_by_pair, terms_table
+from bids_idgcn.explain.network_pairs import pair_names, pair_sums, terms_table
 from tests.cohorts import make_atlas, make_samples
 
 PLAIN = make_atlas(24)
@@ -154,7 +154,7 @@ def test_edges_are_tested_and_summed_on_the_given_device():
 @pytest.mark.parametrize("atlas", [ATLAS, PLAIN])
 def test_a_persons_terms_add_up_to_all_their_contributions(atlas):
     samples, contributions = study(5)
-    by_pair = sum_by_pair(atlas, contributions)
+    by_pair = pair_sums(atlas, torch.as_tensor(contributions)).numpy()
     table = terms_table(atlas, samples[::-1], by_pair[::-1], {"baseline": np.arange(5)[::-1]})
     totals = table.groupby("participant_id", sort=False)["contribution"].sum()
     np.testing.assert_allclose(totals, contributions.sum(axis=1) + np.arange(5))
