@@ -7,7 +7,7 @@ import pandas as pd
 
 from bids_idgcn.core.holdings import Pairing, StoredAnalysis, StoredRun
 from bids_idgcn.core.options import flag
-from bids_idgcn.core.results import HIGH_MOTION, MAIN
+from bids_idgcn.core.results import HIGH_MOTION
 from bids_idgcn.report import lookup
 from bids_idgcn.report.blocks import Block, Column, Paragraph, Section, Table, estimated
 from bids_idgcn.report.rendering import render
@@ -56,8 +56,9 @@ def _analyses(analyses: Sequence[StoredAnalysis], pairings: Sequence[Pairing]) -
         ),
         Column("People predicted", [lookup.people(a.predictions) for a in analyses], ",.0f"),
     ]
+    tables = [lookup.Scores(analysis.metrics, analysis.scope) for analysis in analyses]
     for metric, (title, spec) in _SCORES.items():
-        scores = [lookup.score_in(a.metrics, a.scope, metric, MAIN) for a in analyses]
+        scores = [own.whole(metric) for own in tables]
         if any(score.known for score in scores):
             columns.append(estimated(title, scores, spec))
     columns.append(Column("Confounded", [verdicts[a.confounded] for a in analyses]))

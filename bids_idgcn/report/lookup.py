@@ -1,8 +1,9 @@
 """Single facts read from the tables of an analysis, any of which may be absent."""
 
+from collections import defaultdict
+from functools import lru_cache
 from math import nan
 
-import numpy as np
 import pandas as pd
 
 from bids_idgcn.core.results import FINDING_Q, MAIN, METHOD_NAMES, PACKAGED, AtlasMaps, Results
@@ -19,10 +20,9 @@ def select(table: pd.DataFrame | None, **values: object) -> pd.DataFrame:
     """The rows that hold all these values."""
     if table is None or table.empty:
         return pd.DataFrame()
-    wanted = [
-        (table[column] == value).to_numpy(bool, na_value=False) for column, value in values.items()
-    ]
-    return table[np.all(wanted, axis=0)] if wanted else table
+    for column, value in values.items():
+        table = table[table[column].isin([value])]
+    return table
 
 
 def known(table: pd.DataFrame | None, column: str) -> pd.DataFrame:
@@ -30,46 +30,54 @@ def known(table: pd.DataFrame | None, column: str) -> pd.DataFrame:
     return pd.DataFrame() if table is None or column not in table else table.dropna(subset=column)
 
 
-def method_name(method: str) -> str:
-    return METHOD_NAMES.get(method, method)
+class Scores:
+    """A metrics table, by method, scope and metric. A single person has no score."""
+
+    def __init__(self, metrics: pd.DataFrame | None, headline: str) -> None:
+        self.headline = headline
+        self.rows: dict[tuple[str, str, str], list[dict]] = defaultdict(list)
+        for row in select(metrics).to_dict("records"):
+            if row["n"] != 1:
+                self.rows[row["method"], row["scope"], row["metric"]].append(row)
+
+    def whole(self, metric: str, method: str = MAIN) -> Estimate:
+        """In the headline's scope, or pooled where only that makes sense."""
+        for scope in ("overall" if metric in _POOLED else self.headline, "overall"):
+            for row in self.rows.get((method, scope, metric), ()):
+                if (found := _estimate(row)).known:
+                    return found
+        return Estimate()
+
+    def parts(self, scope: str, metric: str) -> dict[str, Estimate]:
+        """ID-GCN's score in each site or subgroup."""
+        column = "site" if scope == "site" else "subgroup"
+        return {
+            str(row[column]): _estimate(row) for row in self.rows.get((MAIN, scope, metric), ())
+        }
+
+
+@lru_cache(maxsize=1)
+def scores(results: Results) -> Scores:
+    return Scores(results.metrics, results.evaluation.scope)
+
+
+def score(results: Results, metric: str, method: str = MAIN) -> Estimate:
+    return scores(results).whole(metric, method)
 
 
 def scored_methods(results: Results) -> list[str]:
     """ID-GCN, then the references, then the others."""
-    found = list(_of_several(select(results.metrics)).get("method", pd.Series()).unique())
-    return [m for m in METHOD_NAMES if m in found] + [m for m in found if m not in METHOD_NAMES]
-
-
-def score(results: Results, metric: str, method: str = MAIN) -> Estimate:
-    return score_in(results.metrics, results.evaluation.scope, metric, method)
-
-
-def score_in(metrics: pd.DataFrame | None, headline: str, metric: str, method: str) -> Estimate:
-    """A metric in the headline's scope, or pooled where only that makes sense."""
-    for scope in ("overall" if metric in _POOLED else headline, "overall"):
-        found = _estimate(_of_several(select(metrics, scope=scope, metric=metric, method=method)))
-        if found.known:
-            return found
-    return Estimate()
-
-
-def site_scores(results: Results, metric: str) -> dict[str, Estimate]:
-    return part_scores(results, "site", "site", metric)
-
-
-def part_scores(results: Results, scope: str, column: str, metric: str) -> dict[str, Estimate]:
-    """ID-GCN's score in each site or subgroup."""
-    rows = _of_several(select(results.metrics, scope=scope, metric=metric, method=MAIN))
-    if rows.empty:
-        return {}
-    values = rows[["value", "ci_low", "ci_high"]].to_numpy(float)
-    return {str(name): Estimate(*own) for name, own in zip(rows[column], values, strict=True)}
+    found = {method for method, _, _ in scores(results).rows}
+    return [method for method in METHOD_NAMES if method in found]
 
 
 def difference(results: Results, method: str, metric: str = "auc") -> tuple[Estimate, float]:
     """ID-GCN minus another method, and the p-value of that."""
     rows = select(results.differences, method=method, metric=metric)
-    return _estimate(rows, "difference"), nan if rows.empty else float(rows["p"].mean())
+    if rows.empty:
+        return Estimate(), nan
+    *gap, p = rows[["difference", "ci_low", "ci_high", "p"]].to_numpy(float)[0]
+    return Estimate(*gap), p
 
 
 def split_half(maps: AtlasMaps, kind: str, labels: str) -> Estimate:
@@ -146,12 +154,5 @@ def uses_packaged_model(results: Results) -> bool:
     return PACKAGED in (results.model.packaged, results.model.started_from, *results.predictions)
 
 
-def _of_several(metrics: pd.DataFrame) -> pd.DataFrame:
-    """One person is right or wrong, and has no score."""
-    return metrics if metrics.empty else metrics[metrics["n"] != 1]
-
-
-def _estimate(rows: pd.DataFrame, column: str = "value") -> Estimate:
-    if rows.empty:
-        return Estimate()
-    return Estimate(*(rows[name].astype(float).iloc[0] for name in (column, "ci_low", "ci_high")))
+def _estimate(row: dict) -> Estimate:
+    return Estimate(row["value"], row["ci_low"], row["ci_high"])

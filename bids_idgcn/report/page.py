@@ -4,7 +4,7 @@ from pathlib import Path
 
 from bids_idgcn import __version__
 from bids_idgcn.core.atomic import write_text
-from bids_idgcn.core.results import MAIN, NEUTRAL, PACKAGED, REFERENCES, Results
+from bids_idgcn.core.results import MAIN, METHOD_NAMES, NEUTRAL, PACKAGED, REFERENCES, Results
 from bids_idgcn.report import lookup, summary
 from bids_idgcn.report.figures.gallery import write_figures
 from bids_idgcn.report.rendering import render
@@ -19,7 +19,7 @@ def write_report(results: Results, folder: Path) -> None:
     cards = [
         (
             _ROLES.get(method, "Reference"),
-            lookup.method_name(method),
+            METHOD_NAMES[method],
             auc,
             lookup.score(results, "balanced_accuracy", method),
         )

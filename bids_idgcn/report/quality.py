@@ -14,7 +14,6 @@ from bids_idgcn.core.records import Array, Atlas, Run
 from bids_idgcn.report.rendering import render
 
 _SLICES = 5
-_PIXELS_PER_MM = 1.0
 _OUTLINE = (230, 159, 0)
 # Blue, white and red, which colour-blind readers can tell apart; grey for n/a.
 _DIVERGING = np.array([(33, 102, 172), (247, 247, 247), (178, 24, 43)])
@@ -81,8 +80,8 @@ def _overlay(mean_image: Array, regions: Array, affine: Array) -> Array:
     regions = apply_orientation(regions, orientation)
     sizes = np.linalg.norm(affine[:3, :3], axis=0)[np.argsort(orientation[:, 0])]
     low, high = np.percentile(image[::2, ::2, ::2], [1, 99.5])
-    # At most about 250 pixels a side, whatever the header says of the voxels' size.
-    pixel = max(1 / _PIXELS_PER_MM, (sizes * image.shape).max() / 250)
+    # A pixel is 1 mm, or more where a side would have over 250 of them.
+    pixel = max(1.0, (sizes * image.shape).max() / 250)
     x, y, z = (
         np.minimum(np.arange(0, side, pixel / size).astype(int), side - 1)
         for side, size in zip(image.shape, sizes, strict=True)

@@ -39,7 +39,7 @@ def headline(results: Results) -> list[str]:
     """What the analysis found and how far to trust it, most important first."""
     return [
         *([synthetic_notice(results)] if results.synthetic else []),
-        *(finding.text for finding in findings(results)),
+        *(finding.text for part in summarise(results) for finding in part),
         NOT_A_DIAGNOSIS,
     ]
 
@@ -47,11 +47,6 @@ def headline(results: Results) -> list[str]:
 def synthetic_notice(results: Results) -> str:
     what = "These data, or the model's training data," if results.applied else "These data"
     return f"{what} are synthetic: no result here says anything about real people."
-
-
-def findings(results: Results) -> list[Finding]:
-    """The headline, without the two notices that the page shows as banners."""
-    return [finding for part in summarise(results) for finding in part]
 
 
 def summarise(results: Results) -> Summary:

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from bids_idgcn.core.results import MAIN, NEUTRAL, PACKAGED, Confounding
-from bids_idgcn.report.summary import findings, headline, summarise
+from bids_idgcn.report.summary import headline, summarise
 from tests.report.mock_results import EXCLUSION_COLUMNS, SEPARATION, changed, mock_results
 
 
@@ -17,7 +17,9 @@ def said(results):
 
 
 def warned(results):
-    return " ".join(finding.text for finding in findings(results) if finding.warning)
+    return " ".join(
+        finding.text for part in summarise(results) for finding in part if finding.warning
+    )
 
 
 def with_score(results, metric, scope, *values):

@@ -4,7 +4,6 @@ import gc
 from base64 import b64encode
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,23 +20,6 @@ def write_figures(results: Results, folder: Path) -> dict[str, Picture]:
     """Write ``folder/figures``, and return each figure by the name of its files."""
     if results.applied and lookup.people(results.samples) <= lookup.HANDFUL:
         return {}
-    with _without_collection():
-        return _write(results, folder)
-
-
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """Drawing makes so many objects that Python would walk all of torch's again and again."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
-
-
-def _write(results: Results, folder: Path) -> dict[str, Picture]:
     # Imported late: matplotlib takes longer to load than one participant takes to predict.
     from bids_idgcn.report.figures import canvas
 
@@ -53,7 +35,7 @@ def _write(results: Results, folder: Path) -> dict[str, Picture]:
             source = f"data:image/svg+xml;base64,{b64encode(svg).decode()}"
             pictures[name] = Picture(drawing.title, drawing.caption, source, files)
             del drawing, figure
-            gc.collect(0)
+            gc.collect(0)  # A figure holds its pixels, in a cycle of references.
     for job in jobs:
         job.result()
     return pictures

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from sklearn.metrics import roc_curve
 
-from bids_idgcn.core.results import MAIN, REFERENCES, Results
+from bids_idgcn.core.results import MAIN, METHOD_NAMES, REFERENCES, Results
 from bids_idgcn.report import lookup
 from bids_idgcn.report.figures.canvas import (
     BLUE,
@@ -20,7 +20,7 @@ from bids_idgcn.report.figures.canvas import (
     new_figure,
     short,
 )
-from bids_idgcn.report.lookup import CHANCE, method_name
+from bids_idgcn.report.lookup import CHANCE
 from bids_idgcn.report.tables.score_tables import METRICS, scope_note, site_sizes
 from bids_idgcn.report.text.wording import Estimate
 
@@ -46,7 +46,7 @@ def roc(results: Results) -> Drawing | None:
         false, true, _ = roc_curve(rows["case"], rows["probability"], sample_weight=rows["weight"])
         colour, dashes = _LINES[method]
         order = 3 if method == MAIN else 2
-        left.plot(false, true, dashes, color=colour, label=method_name(method), zorder=order)
+        left.plot(false, true, dashes, color=colour, label=METHOD_NAMES[method], zorder=order)
     left.set(title="ROC", xlabel="1 − specificity", ylabel="Recall")
     left.legend(loc="lower right", frameon=True, edgecolor="none")
     bins = int(np.clip(lookup.people(scored[MAIN]) // _PEOPLE_IN_A_BIN, 2, 10))
@@ -68,7 +68,7 @@ def roc(results: Results) -> Drawing | None:
 
 
 def sites(results: Results) -> Drawing | None:
-    scores = {metric: lookup.site_scores(results, metric) for metric in _PANELS}
+    scores = {metric: lookup.scores(results).parts("site", metric) for metric in _PANELS}
     sizes = site_sizes(results)
     names = sorted(set().union(*scores.values()), key=lambda site: (-sizes.get(site, 0), site))
     if len(names) < 2:
@@ -100,7 +100,7 @@ def methods(results: Results) -> Drawing | None:
     colours = [_LINES[method][0] if method in _LINES else INK for method in names]
     for axes, metric in zip(panels, _PANELS, strict=True):
         _intervals(axes, [lookup.score(results, metric, m) for m in names], colours, metric)
-    name_rows(panels[0], [method_name(method) for method in names])
+    name_rows(panels[0], [METHOD_NAMES[method] for method in names])
     return Drawing(
         figure,
         "Methods compared",

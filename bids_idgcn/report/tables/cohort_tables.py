@@ -55,39 +55,37 @@ def comparison(results: Results) -> Table | None:
     if rows.empty or groups(results).nunique() < 2:
         return None
     first = ~rows["variable"].duplicated()
-    rows = rows[first | (rows["variable"] != "site")].assign(first=first)
-    names, cases, controls, tests = zip(*map(_compared, rows.to_dict("records")), strict=True)
-    negative, positive = results.classes
+    rows = rows.assign(p=rows["p"].where(first))[first | (rows["variable"] != "site")]
+    records, tested = rows.to_dict("records"), rows["p"].notna()
+    p = [number(value, "p") if pd.notna(value) else "" for value in rows["p"]]
     return Table(
         "characteristics",
         "How the groups compare",
         "The mean (SD), or the number of people (share). Each labelled person counts once.",
         [
-            Column("Variable", names),
-            Column(positive, cases),
-            Column(negative, controls),
-            Column("p", [p for p, _ in tests], details=[test for _, test in tests]),
+            Column("Variable", [_variable(row) for row in records]),
+            Column(results.classes.positive, [_described(row, "cases") for row in records]),
+            Column(results.classes.negative, [_described(row, "controls") for row in records]),
+            Column("p", p, details=rows["test"].astype(object).where(tested, "")),
         ],
     )
 
 
-def _compared(row: dict) -> tuple[str, str, str, tuple[str, str]]:
-    variable = row["variable"]
-    name = CONFOUND_NAMES[variable].capitalize() if variable in CONFOUND_NAMES else variable
-    name += _UNITS.get(variable, "")
-    tested = row["first"] and pd.notna(row["p"])
-    test = (number(row["p"], "p"), row["test"]) if tested else ("", "")
-    if variable == "site":
-        return name, "see above", "see above", test
+def _variable(row: dict) -> str:
+    column = row["variable"]
+    name = CONFOUND_NAMES[column].capitalize() if column in CONFOUND_NAMES else column
+    if column != "site" and pd.notna(row["level"]):
+        return f"{name}: {row['level']}"
+    return name + _UNITS.get(column, "")
+
+
+def _described(row: dict, group: str) -> str:
+    size, mean, spread = (row[f"{group}_{figure}"] for figure in ("n", "mean", "sd"))
+    if row["variable"] == "site":
+        return "see above"
     if pd.notna(row["level"]):
-        name += f": {row['level']}"
-    cases, controls = (
-        f"{number(row[f'{group}_n'], ',.0f')} ({number(row[f'{group}_mean'], '.0%')})"
-        if pd.notna(row["level"])
-        else f"{number(row[f'{group}_mean'])} ({number(row[f'{group}_sd'])})"
-        for group in ("cases", "controls")
-    )
-    return name, cases, controls, test
+        return f"{number(size, ',.0f')} ({number(mean, '.0%')})"
+    return f"{number(mean)} ({number(spread)})"
 
 
 def exclusions(results: Results) -> list[Table]:

@@ -1,6 +1,13 @@
 """Tables of how well the model predicted: overall, by site, and against other methods."""
 
-from bids_idgcn.core.results import HIGH_MOTION, MAIN, NEUTRAL, SUBGROUP_SCOPES, Results
+from bids_idgcn.core.results import (
+    HIGH_MOTION,
+    MAIN,
+    METHOD_NAMES,
+    NEUTRAL,
+    SUBGROUP_SCOPES,
+    Results,
+)
 from bids_idgcn.report import lookup
 from bids_idgcn.report.blocks import Column, Table, estimated
 from bids_idgcn.report.text.wording import Estimate
@@ -51,7 +58,7 @@ def metrics(results: Results) -> Table:
 
 
 def sites(results: Results) -> Table | None:
-    scores = {metric: lookup.site_scores(results, metric) for metric in _IN_PARTS}
+    scores = {metric: lookup.scores(results).parts("site", metric) for metric in _IN_PARTS}
     sizes = site_sizes(results)
     if len(sizes) < 2 or not any(scores.values()):
         return None
@@ -67,19 +74,18 @@ def sites(results: Results) -> Table | None:
 
 
 def subgroups(results: Results) -> Table:
-    rows = lookup.select(results.metrics, method=MAIN, metric="auc").to_dict("records")
+    scores = lookup.scores(results)
     sizes = {
-        (row["scope"], str(row["subgroup"])): row["n"]
-        for row in rows
-        if row["scope"] in SUBGROUP_SCOPES and row["n"] > 1
+        (scope, str(row["subgroup"])): row["n"]
+        for scope in SUBGROUP_SCOPES
+        for row in scores.rows.get((MAIN, scope, "auc"), ())
     }
     columns = [
         Column("Subgroup", [f"{scope.capitalize()}: {name}" for scope, name in sizes]),
         Column("Participants", list(sizes.values()), ",.0f"),
     ]
     for metric, spec in _IN_PARTS.items():
-        scores = {s: lookup.part_scores(results, s, "subgroup", metric) for s in SUBGROUP_SCOPES}
-        estimates = [scores[scope].get(name, Estimate()) for scope, name in sizes]
+        estimates = [scores.parts(scope, metric).get(name, Estimate()) for scope, name in sizes]
         columns.append(estimated(METRICS[metric][0], estimates, spec))
     caption = (
         "Pooled, with 95% confidence intervals. Recall is the share of the "
@@ -104,7 +110,7 @@ def motion(results: Results) -> Table | None:
         "Spearman's ρ between probability and mean displacement within each group, with its 95% "
         "confidence interval. It is near 0 for a score that ignores motion.",
         [
-            Column("Score", rows["method"].map(lookup.method_name)),
+            Column("Score", rows["method"].map(METHOD_NAMES)),
             Column("Group", [results.classes[label] for label in rows["label"]]),
             estimated("ρ", trends, "+.2f"),
             Column(f"{called}, over {HIGH_MOTION} mm", rows["called_high"], ".0%", high),
@@ -129,7 +135,7 @@ def comparison(results: Results) -> Table | None:
         "Every method had the same folds. The difference is ID-GCN minus that method, averaged "
         "over folds. The p-values allow for overlapping folds, but not for the number of methods.",
         [
-            Column("Method", [lookup.method_name(method) for method in methods]),
+            Column("Method", [METHOD_NAMES[method] for method in methods]),
             *(
                 estimated(
                     METRICS[metric][0],

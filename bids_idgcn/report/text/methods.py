@@ -6,6 +6,7 @@ from typing import NamedTuple
 from bids_idgcn.core.results import (
     FINDING_Q,
     MAIN,
+    METHOD_NAMES,
     NEUTRAL,
     PACKAGED,
     AtlasMaps,
@@ -101,7 +102,7 @@ def _evaluation(results: Results) -> Iterator[str]:
     }
     if used := [words for method, words in references.items() if method in methods]:
         yield f"For reference, the same folds scored {in_words(used)}."
-    if others := [lookup.method_name(m) for m in methods if m not in (MAIN, NEUTRAL, *references)]:
+    if others := [METHOD_NAMES[m] for m in methods if m not in (MAIN, NEUTRAL, *references)]:
         yield f"They also scored {in_words(others, most=None)}."
     means = results.evaluation.scope == "fold-mean"
     yield f"Headline scores {'are means over folds' if means else 'pool the test folds'}."

@@ -35,9 +35,12 @@ _WHY = _LIMITS | {
 
 def participants(results: Results) -> Iterator[str]:
     analysed = lookup.analysed(results)
-    sizes = [(people(analysed[analysed["label"] == n]), results.classes[n]) for n in (1, 0)]
-    sizes.append((people(analysed) - people(analysed.dropna(subset="label")), "without a label"))
-    about = [f"{size:,} {name}" for size, name in sizes if size and sizes[2][0] < people(analysed)]
+    about, labels = [], analysed["label"]
+    if labels.notna().any():
+        groups = {results.classes[n]: labels == n for n in (1, 0)} | {
+            "without a label": labels.isna()
+        }
+        about = [f"{people(analysed[own]):,} {name}" for name, own in groups.items() if own.any()]
     if len(analysed) > people(analysed):
         about.append(f"{len(analysed):,} visits")
     who = count(people(analysed), "participant") + (f" ({', '.join(about)})" if about else "")
@@ -100,18 +103,11 @@ def _regressors(names: tuple[str, ...]) -> str:
     kinds: dict[str, list[str]] = {}
     for name in names:
         kinds.setdefault(name.rstrip("0123456789"), []).append(name)
-    parts = [
-        part
-        for own in kinds.values()
-        for part in (
-            own if len(own) < 3 else [" to ".join(sorted(own, key=_natural)[:: len(own) - 1])]
-        )
-    ]
+    parts = []
+    for own in kinds.values():
+        first, *later = sorted(own, key=lambda name: (len(name), name))
+        parts += [f"{first} to {later[-1]}"] if len(own) > 2 else own
     return in_words(parts, most=None)
-
-
-def _natural(name: str) -> tuple[int, str]:
-    return len(name), name
 
 
 def _processing(processing: Processing) -> Iterator[str]:

@@ -108,18 +108,14 @@ def _features(model: ModelSummary) -> str:
 
 
 def _training(model: ModelSummary) -> str:
-    settings = [f"learning rate {model.recipe.learning_rate:g}"]
-    if model.recipe.head_learning_rate != model.recipe.learning_rate:
-        settings[0] += f", or {model.recipe.head_learning_rate:g} for the head"
-    settings += [
-        f"weight decay {model.recipe.weight_decay:g}",
-        f"batches of {model.recipe.batch_size}",
-    ]
-    settings.insert(1, f"ε {model.recipe.epsilon:g}")
-    if model.recipe.dropout:
-        settings.append(f"dropout {model.recipe.dropout:g}")
-    settings.append(f"random seed {model.seed}")
+    recipe = model.recipe
+    rate = f"learning rate {recipe.learning_rate:g}"
+    if recipe.head_learning_rate != recipe.learning_rate:
+        rate += f", or {recipe.head_learning_rate:g} for the head"
+    dropout = f"; dropout {recipe.dropout:g}" if recipe.dropout else ""
     return (
-        f"The whole network was trained with Adam (Kingma and Ba, 2015) for "
-        f"{count(model.recipe.epochs, 'epoch')} ({'; '.join(settings)})."
+        "The whole network was trained with Adam (Kingma and Ba, 2015) for "
+        f"{count(recipe.epochs, 'epoch')} ({rate}; ε {recipe.epsilon:g}; weight decay "
+        f"{recipe.weight_decay:g}; batches of {recipe.batch_size}{dropout}; random seed "
+        f"{model.seed})."
     )
