@@ -35,6 +35,7 @@ _STYLE = {
     "axes.axisbelow": True,
     "grid.color": PALE,
     "legend.frameon": False,
+    "text.hinting": "none",  # It is slow, and does nothing for print.
     "text.parse_math": False,  # A site may be called "$5 $tudy".
     "svg.fonttype": "none",  # Text stays editable, and the browser supplies any script.
     "svg.hashsalt": "bids-idgcn",  # The same results give the same file.
@@ -107,4 +108,4 @@ def as_pixels(figure: Figure) -> Array:
 def write_png(path: Path, pixels: Array) -> None:
     """Safe in a thread, unlike drawing, and about a quarter of a figure's time."""
     with atomic(path) as partial:
-        Image.fromarray(pixels).convert("RGB").save(partial, dpi=(DPI, DPI), compress_level=2)
+        Image.fromarray(pixels).convert("RGB").save(partial, dpi=(DPI, DPI), compress_level=1)

@@ -33,8 +33,8 @@ def new_views(figure: Figure, box: Box, views: str) -> Panels:
         style = {"facecolors": "none", "edgecolors": colours, "linewidths": thickness}
         axes.add_collection(PathCollection(list(strokes.values()), **style), autolim=False)
         if view != "x":
-            for place, side in ((0.1, "L"), (0.9, "R")):
-                axes.text(place, 0.92, side, ha="center", transform=axes.transAxes)
+            for place, side in ((0.2, "L"), (0.8, "R")):
+                axes.text(place, 0.96, side, ha="center", transform=axes.transAxes)
         left += own
     return panels
 
