@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import re
 import signal
 import sys
@@ -27,6 +28,9 @@ _NO_MEMORY = re.compile(
     r"can't start new thread|failed to map segment",
     re.IGNORECASE,
 )
+
+
+_GRACE_SECONDS = 5
 
 
 class _Terminated(KeyboardInterrupt):
@@ -72,9 +76,13 @@ def exit_code(command: Callable[[], None]) -> int:
 
 @contextmanager
 def _sigterm_raised() -> Iterator[None]:
+    # A fold that is being trained on a thread cannot be interrupted, and may take long.
+    deadline = threading.Timer(_GRACE_SECONDS, os._exit, [TERMINATED])
+
     def stop(*_: object) -> None:
         # Schedulers may send it again, which must not break off the tidying up.
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        deadline.start()
         raise _Terminated
 
     if threading.current_thread() is not threading.main_thread():
@@ -84,6 +92,7 @@ def _sigterm_raised() -> Iterator[None]:
     try:
         yield
     finally:
+        deadline.cancel()
         signal.signal(signal.SIGTERM, before)
 
 

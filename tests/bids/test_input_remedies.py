@@ -76,7 +76,7 @@ def test_a_cut_image_is_replaced_by_the_whole_one_with_dummy_scans(study, run):
     study.add(data=bold_data()[..., 4:], confounds=confounds_table())
     option = re.search(r"whole image with (\S+)\.", run("--atlas", study.atlas))[1]
     study.add()
-    assert run("--atlas", study.atlas, option, 4, "--overwrite") is None
+    assert run("--atlas", study.atlas, option, 4) is None
     assert len(study.stored("timeseries.tsv")) == 116
 
 

@@ -12,6 +12,7 @@ import pytest
 import torch
 
 from bids_idgcn.cli.main import main
+from tests import series_studies
 from tests.studies import Study, snapshot
 
 TOO_MUCH = 2**58
@@ -51,6 +52,20 @@ def test_sigterm_stops_the_workers_too(tmp_path):
             os.killpg(job.pid, signal.SIGKILL)
     assert snapshot(study.out) == left
     assert "Traceback" not in (tmp_path / "messages").read_text()
+
+
+def test_sigterm_does_not_wait_for_the_folds_that_are_being_trained(tmp_path):
+    study = series_studies.Study.make(tmp_path, 24)
+    options = "--preset", "paper", "--epochs", 100_000, "--device", "cpu", "--nprocs", 2
+    command = [sys.executable, "-m", "bids_idgcn", *study.arguments(*options)]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as job:
+        try:
+            assert any("tasks to do" in line for line in job.stderr)
+            time.sleep(1)
+            job.terminate()
+            assert job.wait(60) == 143
+        finally:
+            job.kill()
 
 
 @pytest.mark.parametrize("allocate", [np.empty, torch.empty])

@@ -12,7 +12,7 @@ from bids_idgcn.cli.arguments import parse
 from bids_idgcn.cli.main import main
 from bids_idgcn.core.errors import DataError
 from tests import series_studies
-from tests.studies import LABELS, Study, bold_data, confounds_table, save, series_table
+from tests.studies import LABELS, Study, save, series_table
 from tests.workflows.conftest import no_report  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("no_report")
@@ -123,14 +123,6 @@ def test_a_changed_atlas_is_kept_beside_the_first_under_a_new_name(study, refusa
     study.atlas = study.atlas.rename(study.home / "atlas-flipped_dseg.nii.gz")
     assert main(study.arguments("--nprocs", "1")) == 0
     assert len(list(study.out.rglob("*pearson*.tsv"))) == 2
-
-
-def test_an_image_that_was_cut_short_gives_way_to_the_whole_one(study, refusal):
-    study.add(data=bold_data()[..., 4:], confounds=confounds_table())
-    option = remedy(refusal(study.arguments()), "whole image with (--dummy-scans)")
-    study.add(data=bold_data(), confounds=confounds_table())
-    assert main(study.arguments("--nprocs", "1", *option, "4")) == 0
-    assert study.stored("_quality.json")["Volumes"] == 116
 
 
 def test_a_strategy_brings_images_to_the_regression_of_the_series_beside_them(study):
