@@ -149,7 +149,7 @@ def _results(
         label=label,
         applied=True,
         **publishing.about(study, loaded, model),
-        evaluation=EvaluationSummary(families=study.phenotypes.has_families),
+        evaluation=EvaluationSummary(families=publishing.any_related(samples.loc[scored.index])),
         caveats=tuple(tables["caveats"]["text"].unique()),
         samples=samples,
         exclusions=exclusions,

@@ -44,6 +44,10 @@ def columns_in_use(samples: pd.DataFrame, covariates: Sequence[str]) -> pd.DataF
     return samples.filter(list(dict.fromkeys(names)))
 
 
+def any_related(samples: pd.DataFrame) -> bool:
+    return bool((samples.groupby("family")["participant_id"].nunique() > 1).any())
+
+
 def analysis_record(
     study: Study,
     options: dict[str, Any],

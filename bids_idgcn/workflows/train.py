@@ -132,13 +132,14 @@ def _results(
         explained.append((everyone.samples[new], final))
     by_final = with_neutral(prediction_rows(np.flatnonzero(new), final))
 
-    related = study.phenotypes.table.groupby("family")["participant_id"].nunique().max() > 1
+    table = study.phenotypes.table  # In the cohort, copies of a scan are a family too.
+    related = publishing.any_related(table[table["participant_id"].isin(done.cohort.persons)])
     maps, untested = every_atlas(done, training.features, explained, covariates, model.device)
     return Results(
         label=label,
         applied=False,
         **publishing.about(study, loaded, model),
-        evaluation=done.summary(evaluation, scope, families=bool(related)),
+        evaluation=done.summary(evaluation, scope, families=related),
         caveats=(*loaded.caveats, *done.caveats(), *untested),
         samples=everyone.samples,
         exclusions=loaded.with_exclusions(unpredicted.to_dict("records")).exclusions,

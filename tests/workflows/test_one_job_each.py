@@ -71,6 +71,20 @@ def test_people_with_other_atlases_and_preparation_are_predicted_as_alone(tmp_pa
     assert_as_one_job(study, "abide-asd", "_predictions", "_exclusions", *BY_ATLAS)
 
 
+@pytest.mark.parametrize("size", [1, 2])
+def test_families_are_named_only_if_those_of_all_jobs_have_relatives(
+    study, models, monkeypatch, size
+):
+    named = []
+    monkeypatch.setattr(
+        publishing, "announce", lambda done, _: named.append(done.evaluation.families)
+    )
+    study.edit(lambda t: t.assign(family_id=t.index // size))
+    for people in (PEOPLE[::2], PEOPLE[1::2]):
+        apply(study, models[0], "--participant-label", *people)
+    assert named == [False, size == 2]
+
+
 def test_jobs_at_the_same_time_keep_everyone(study, models):
     apply(study, models[1])
     options = "--model", models[0], "--overwrite", "--nprocs", 1, "--participant-label"
