@@ -154,7 +154,8 @@ def _remedy(given: Path, nested: list[Path]) -> str:
     return (
         f"If these are parcel series, import them: `bids-idgcn-data series {place} --pattern "
         f"{shlex.quote(pattern)} --atlas ATLAS --repetition-time SECONDS`, and name DIR. That "
-        f"pattern fits {patterns[pattern]} of {len(names)} files."
+        f"pattern fits {patterns[pattern]} of {len(names)} files; {{site}} or * can stand for "
+        "another part that varies."
     )
 
 

@@ -25,6 +25,7 @@ from bids_idgcn.phenotypes.spreadsheets import read_text
 _MISSING = ("", "n/a", "na", "#n/a")
 _COMMENT = re.compile(r"\s*(%|#(?!N/A|[A-Z/0]+[!?]))")  # #DIV/0! is a spreadsheet's failed cell.
 _DPARSF_VARIABLE = "ROISignals"
+_AFNI_HEADINGS = ["File", "Sub-brick"]  # 3dROIstats names each volume in two columns.
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,6 +188,8 @@ def _read_binary(path: Path, variable: str | None) -> object:
 def _read_text(path: Path, atlas: Atlas) -> Sheet:
     lines, rows, remarks = _split(path)
     grid = _grid(path, lines, rows)
+    if grid[0, :2].tolist() == _AFNI_HEADINGS:
+        grid = grid[:, len(_AFNI_HEADINGS) :]
     width = grid.shape[1]
     # An empty last column is a separator that closes each line, unless the atlas needs it.
     if not any(grid[:, -1]) and (width != len(atlas) or width - 1 in map(len, remarks)):

@@ -29,6 +29,14 @@ def afni(path, frame):
     np.savetxt(path, SERIES[:, ::-1], header=header, delimiter="\t", comments="#")
 
 
+def roistats(path, frame):
+    """As in ADHD-200's Athena release."""
+    rows = pd.MultiIndex.from_product(
+        [["rest.nii.gz"], [f"{volume}[?]" for volume in frame.index]], names=["File", "Sub-brick"]
+    )
+    pd.DataFrame(SERIES, rows, [f"Mean_{label}  " for label in LABELS]).to_csv(path, sep="\t")
+
+
 # Each writer takes a frame with either volumes or regions in its rows.
 WRITERS = {
     "pandas.csv": table(),
@@ -88,6 +96,7 @@ def test_every_format_is_read_either_way_round(loose, name, transposed):
     "write",
     [
         afni,
+        roistats,
         lambda path, frame: frame.iloc[:, ::-1].to_csv(path, index=False),
         lambda path, frame: frame.set_axis(LABELS, axis=1).iloc[:, ::-1].to_csv(path),
         lambda path, frame: pd.DataFrame(SERIES).add_prefix("V").to_csv(path, index=False),
