@@ -157,6 +157,9 @@ def _named(image: Path, labels: Array, centroids: Array) -> Atlas:
             return read_regions(path, "", labels)
     if np.array_equal(labels, packaged_atlas().labels):
         return packaged_atlas()
+    craddock = packaged_atlas(name="CC200")  # Many atlases have its label values, 1 to 200.
+    if len(labels) == len(craddock) and np.allclose(centroids, craddock.centroids, atol=0.1):
+        return replace(craddock, labels=labels)
     for path in tables_for(image):
         try:
             regions = read_regions(path, "", labels)

@@ -9,6 +9,7 @@ from bids_idgcn.extraction.atlas import (
     load_atlas,
     packaged_atlas,
     packaged_image,
+    read_labels,
     table_of,
 )
 from bids_idgcn.extraction.atlas_files import atlas_copy, write_atlas
@@ -117,3 +118,13 @@ def test_users_atlas_is_read_back_from_its_copy(tmp_path, image, coordinates):
 def test_unknown_name_is_told_the_packaged_ones():
     with pytest.raises(MissingInputError, match="HO110 or CC200"):
         load_atlas("AAL")
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_an_image_of_craddocks_parcels_gets_their_names(tmp_path, shuffled):
+    volume, affine = read_labels(packaged_image(name="CC200"))
+    volume = np.where(shuffled & (volume > 0), 201 - volume, volume)
+    names = load_atlas(save(tmp_path / "parcels.nii.gz", volume, affine)).regions.names
+    assert names == (
+        tuple(map(str, range(1, 201))) if shuffled else packaged_atlas(name="CC200").names
+    )
