@@ -43,10 +43,8 @@ def write_bytes(path: Path, content: bytes) -> None:
         partial.write_bytes(content)
 
 
-def write_text(path: Path, text: str) -> int:
-    """Write UTF-8, and return its size in bytes."""
-    write_bytes(path, content := text.encode())
-    return len(content)
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
 
 
 def write_json(path: Path, content: object) -> None:

@@ -80,6 +80,10 @@ class Visit:
     source_id: str
     dataset: Dataset
 
+    @property
+    def name(self) -> str:
+        return "_".join(filter(None, (self.participant_id, self.session_id)))
+
 
 @dataclass(frozen=True)
 class Processing:

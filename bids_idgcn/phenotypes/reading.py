@@ -102,33 +102,35 @@ def read_phenotypes(
     table, names = _described(said)
     reason = reasons_left_out(conditions, table, names, strict=need_labels)
     diagnoses = table["diagnosis"][reason == ""].dropna()
+    where = said.where("label")
     if need_labels and diagnoses.empty:
         raise DataError(
-            f"{said.where('label')} has no usable label for any participant on disk "
+            f"{where} has no usable label for any participant on disk "
             f"({listing(table['participant_id'].unique(), 3)}). Check that its ids are those of "
             f"the folders, and that the column is filled in. {WITHOUT_LABELS}"
         )
-    found, where = diagnoses.tolist(), said.where("label")
     if classes:  # A saved model predicts those whom it cannot score.
-        labels = model_labels(found, settings, where, classes)
+        labels = model_labels(list(diagnoses), settings, where, classes)
     else:
-        labels, classes = study_labels(found, settings, where, required=need_labels)
-        for row, value in diagnoses[~diagnoses.isin(labels)].items() if labels else ():
-            reason[row] = f'The diagnosis "{value}" is in neither class.'
+        labels, classes = study_labels(list(diagnoses), settings, where, required=need_labels)
+        if labels:
+            third = diagnoses[~diagnoses.isin(labels)]
+            reason.update(third.map('The diagnosis "{}" is in neither class.'.format))
     table = table.assign(
         label=np.array([labels.get(value) for value in table["diagnosis"]], dtype=float),
         diagnosis=table["diagnosis"].map({value: str(value) for value in diagnoses}).astype("str"),
     )
     kept = table[reason == ""].reset_index(drop=True)
-    left_out = table[["participant_id", "session_id", "site"]].assign(reason=reason)[reason != ""]
-    listed = {v.participant_id for r in said.rows.values() for v in chain(*r.visits.values())}
+    left_out = table[["participant_id", "session_id", "site"]].assign(
+        stage="selection", reason=reason
+    )
     return Phenotypes(
         [visit for visit, why in zip(visits, reason, strict=True) if not why],
         kept,
         classes if labels else None,
-        left_out.assign(stage="selection").reset_index(drop=True),
-        tuple(sorted(set(kept["participant_id"]) - listed)),
-        tuple(dict.fromkeys(name for rows in said.rows.values() for name in rows.strangers)),
+        left_out[reason != ""].reset_index(drop=True),
+        tuple(sorted(set(kept["participant_id"]) - said.listed())),
+        said.strangers(),
         names,
     )
 

@@ -54,6 +54,13 @@ class Statements:
     def datasets_with(self, field: str) -> set[Dataset]:
         return {visit.dataset for table in self.having(field) for visit in table.place.visits}
 
+    def listed(self) -> set[str]:
+        lines = (visits for rows in self.rows.values() for visits in rows.visits.values())
+        return {visit.participant_id for visits in lines for visit in visits}
+
+    def strangers(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for rows in self.rows.values() for name in rows.strangers))
+
     def values(self, field: str, parse: Parser) -> list[Any]:
         """Each visit's value, or None."""
         said = defaultdict(list)

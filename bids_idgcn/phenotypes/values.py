@@ -48,14 +48,7 @@ def one_spelling(cells: Iterable[str]) -> dict[str, str]:
 def sites(said: Statements) -> list[str]:
     spelled = _speller(said, "site")
     names = said.values("site", lambda cell, _: spelled(cell))
-    for first, second in combinations(sorted(set(filter(None, names))), 2):
-        keys = sorted(map(category_key, (first, second)), key=len)
-        alike = keys[1].startswith(keys[0]) or SequenceMatcher(None, *keys).ratio() > 0.8
-        if alike and re.findall(r"\d+", keys[0]) == re.findall(r"\d+", keys[1]):
-            logger.warning(
-                '"%s" and "%s" are taken as two sites. If they are one, write them alike.',
-                *(first, second),
-            )
+    _warn_if_alike(set(filter(None, names)))
     expected = said.datasets_with("site")
     found = [
         name or visit.dataset.name or ("unknown" if visit.dataset in expected else "all")
@@ -65,6 +58,17 @@ def sites(said: Statements) -> list[str]:
     if siteless := dict.fromkeys(unknown):
         logger.warning('No site is given, so it is "unknown": %s', listing(siteless))
     return found
+
+
+def _warn_if_alike(names: set[str]) -> None:
+    for pair in combinations(sorted(names), 2):
+        short, long = sorted(map(category_key, pair), key=len)
+        if re.findall(r"\d+", short) == re.findall(r"\d+", long) and (
+            long.startswith(short) or SequenceMatcher(None, short, long).ratio() > 0.8
+        ):
+            logger.warning(
+                '"%s" and "%s" are taken as two sites. If they are one, write them alike.', *pair
+            )
 
 
 def sexes(said: Statements) -> list[str | None]:
@@ -108,21 +112,17 @@ def families(said: Statements) -> list[str]:
 
 def measures(said: Statements, field: str) -> tuple[list[float], list[str | None]]:
     """Ages or motion as numbers; and as text if most are not numbers, as age bands are not."""
-    unread = []
+    numbers = np.array(said.values(field, lambda cell, _: _amount(cell)), dtype=float)
+    texts = said.values(field, lambda cell, _: cell if _amount(cell) is None else None)
+    if unread := list(filter(None, texts)):
+        shown = listing(dict.fromkeys(unread), 4)
+        logger.warning("%s holds %s, taken as no number.", said.where(field), shown)
+    return numbers.tolist(), texts if len(unread) > np.isfinite(numbers).sum() else []
 
-    @cache
-    def measure(cell: str, _: str) -> float | None:
-        if (value := number(cell)) is None or value < 0:
-            unread.append(cell)
-            return None
-        return value
 
-    values = np.array(said.values(field, measure), dtype=float)
-    if not unread:
-        return values.tolist(), []
-    logger.warning("%s holds %s, taken as no number.", said.where(field), listing(unread, 4))
-    texts = said.values(field, lambda cell, _: None if measure(cell, "") else cell)
-    return values.tolist(), texts if sum(map(bool, texts)) > np.isfinite(values).sum() else []
+def _amount(cell: str) -> float | None:
+    value = number(cell)
+    return value if value is not None and value >= 0 else None
 
 
 def typed(column: "pd.Series[str]") -> pd.Series:

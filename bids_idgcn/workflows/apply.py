@@ -97,7 +97,7 @@ def _predict(model: IDGCNClassifier, study: Study, loaded: LoadedStudy, record: 
         stage="in-training", reason=f"{whose} matches the model's training set."
     )
     flagged = pd.concat([unlike.dropna(subset="reason"), trained[rows["in_training"]]])
-    listed = loaded.with_exclusions(flagged.assign(included=True).to_dict("records"))
+    listed = loaded.with_exclusions(flagged.assign(included=True))
     digests = {part: [record[part][visit] for visit in record["Phenotypes"]] for part in _DIGESTS}
     visits = study.phenotypes.table[VISIT].assign(**digests)
     return tables | {"visits": visits, "exclusions": listed.exclusions}

@@ -36,7 +36,7 @@ def open_model(source: str, folder: AnalysisFolder, device: str) -> IDGCNClassif
 
 def known_families(model: IDGCNClassifier, study: Study, *cohorts: Cohort) -> list[str]:
     """One recognised visit marks all of that person's, and those of their family."""
-    known = set()
+    known: set[str] = set()
     for cohort in cohorts:
         recognised = model.in_training(cohort) | _of_abide_sites(model, study, cohort)
         known.update(cohort.families[recognised])

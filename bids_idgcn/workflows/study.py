@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,7 +19,7 @@ from bids_idgcn.core.settings import Settings
 from bids_idgcn.core.workers import cpus
 from bids_idgcn.derivatives.fingerprints import digest
 from bids_idgcn.derivatives.identity import identities
-from bids_idgcn.derivatives.people import visit_names
+from bids_idgcn.derivatives.people import VISIT, visit_names
 from bids_idgcn.models.cohort import Cohort, Connectomes
 from bids_idgcn.models.devices import single_threaded
 from bids_idgcn.models.membership import join_duplicates
@@ -27,6 +28,8 @@ from bids_idgcn.workflows.participant import extract
 from bids_idgcn.workflows.plan import Plan, in_common_band, plan_extraction, plan_for_reference
 
 logger = logging.getLogger(__name__)
+
+VisitRuns = dict[Visit, list[Run]]
 
 
 def load_cohort(bids_dir: str | Path, output_dir: str | Path, **options: Any) -> Cohort:
@@ -47,10 +50,6 @@ def load_cohort(bids_dir: str | Path, output_dir: str | Path, **options: Any) ->
     return study.joining_duplicates(study.load()).cohort
 
 
-def visit_name(visit: Visit) -> str:
-    return "_".join(filter(None, (visit.participant_id, visit.session_id)))
-
-
 @dataclass(frozen=True, eq=False)
 class LoadedStudy:
     """``data`` holds a digest of each selected visit's runs, the excluded ones too.
@@ -67,7 +66,7 @@ class LoadedStudy:
     regressors: tuple[str, ...]
     others: tuple[Cohort, ...] = ()
 
-    def with_exclusions(self, rows: Sequence[dict[Any, Any]]) -> Self:
+    def with_exclusions(self, rows: pd.DataFrame) -> Self:
         more = _exclusion_table(rows, self.cohort.classes)
         return replace(self, exclusions=pd.concat([self.exclusions, more], ignore_index=True))
 
@@ -86,7 +85,7 @@ class LoadedStudy:
             cohort=self.cohort[~out],
             exclusions=listed[~gone | (listed["stage"] != "no-label")],
         )
-        return kept.with_exclusions(rows.to_dict("records"))
+        return kept.with_exclusions(rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,18 +134,12 @@ class Study:
 
     def load(self) -> LoadedStudy:
         runs = extract(self.plan)
-        by_visit: dict[Visit, list[Run]] = {visit: [] for visit in self.phenotypes.visits}
+        by_visit: VisitRuns = {visit: [] for visit in self.phenotypes.visits}
         for run in runs:
             by_visit[run.visit].append(run)
-        good = {v: [run for run in own if not run.exclusion] for v, own in by_visit.items()}
-        usable = {v: own for v, own in good.items() if own and not self._lacking(own)}
-        if not usable:
-            reasons = [f"{run.name}: {run.exclusion}" for run in runs if run.exclusion]
-            atlases = sorted({run.atlas for run in runs})
-            reason = listing(reasons, 3) or f"No visit has all of {listing(atlases)}."
-            raise DataError(f"No run is usable. {reason}")
+        usable = self._usable(by_visit)
         data = {
-            visit_name(visit): digest([(run.fingerprint, not run.exclusion) for run in own])
+            visit.name: digest([(run.fingerprint, not run.exclusion) for run in own])
             for visit, own in by_visit.items()
         }
         caveats = differences([run for run in runs if run.atlas == self.plan.atlas.name])
@@ -159,43 +152,45 @@ class Study:
         """Keep scans that are there under two ids on one side of every split."""
         with single_threaded():
             cohort, pairs = join_duplicates(loaded.cohort, cpus(self.settings.running), device)
-        samples = cohort.samples.to_dict("records")
-        reason = "Has the same scan as {participant_id}; no fold separates the two."
-        rows = [
-            samples[own]
-            | {"stage": "duplicate", "reason": reason.format_map(samples[other]), "included": True}
-            for own, other in pairs
-        ]
-        return replace(loaded, cohort=cohort).with_exclusions(rows)
+        reason = "Has the same scan as {}; no fold separates the two."
+        reasons = [reason.format(cohort.persons[other]) for _, other in pairs]
+        rows = cohort.samples.iloc[[own for own, _ in pairs]]
+        listed = rows.assign(stage="duplicate", reason=reasons, included=True)
+        return replace(loaded, cohort=cohort).with_exclusions(listed)
+
+    def _usable(self, runs: VisitRuns) -> VisitRuns:
+        good = {visit: [run for run in own if not run.exclusion] for visit, own in runs.items()}
+        if usable := {visit: own for visit, own in good.items() if own and not self._lacking(own)}:
+            return usable
+        poor = [f"{run.name}: {run.exclusion}" for run in chain(*runs.values()) if run.exclusion]
+        reason = listing(poor, 3) or f"No visit has all of {listing(self._lacking([]))}."
+        raise DataError(f"No run is usable. {reason}")
 
     def _lacking(self, runs: Sequence[Run]) -> list[str]:
         """The atlases that a visit needs beside its runs'. A model to apply can do with any."""
         needed = [] if self.settings.model.model else self.plan.by_atlas()
         return [part.atlas.name for part in needed if all(r.atlas != part.atlas.name for r in runs)]
 
-    def _kinds(self, usable: dict[Visit, list[Run]]) -> list[dict[Visit, list[Run]]]:
+    def _kinds(self, usable: VisitRuns) -> list[VisitRuns]:
         """A model reads each visit as it would read it alone, whereas training pools them all."""
         if not self.settings.model.model:
             return [usable]
-        kinds: dict[object, dict[Visit, list[Run]]] = defaultdict(dict)
+        kinds: dict[object, VisitRuns] = defaultdict(dict)
         for visit, runs in usable.items():
             kinds[frozenset((run.atlas, run.processing) for run in runs)][visit] = runs
         return sorted(kinds.values(), key=len, reverse=True)
 
-    def _cohort(self, usable: dict[Visit, list[Run]]) -> Cohort:
+    def _cohort(self, usable: VisitRuns) -> Cohort:
         processing = one_processing([run for own in usable.values() for run in own])
-        runs = {
-            part: [[run for run in own if run.atlas == part.atlas.name] for own in usable.values()]
-            for part in self.plan.by_atlas()
-        }
-        runs = {part: own for part, own in runs.items() if all(own)}
-        first, *further = (
-            Connectomes(part.atlas, *part.derivatives.read_visits(own))
-            for part, own in runs.items()
-        )
+        parts = []
+        for part in self.plan.by_atlas():
+            runs = [[run for run in own if run.atlas == part.atlas.name] for own in usable.values()]
+            if all(runs):
+                parts.append((Connectomes(part.atlas, *part.derivatives.read_visits(runs)), runs))
+        (first, runs), *further = parts
         found = self.phenotypes
         table = found.table[[visit in usable for visit in found.visits]].reset_index(drop=True)
-        measured = pd.DataFrame(map(describe_visit, next(iter(runs.values()))))
+        measured = pd.DataFrame(map(describe_visit, runs))
         measured["mean_fd"] = measured["mean_fd"].fillna(table["mean_fd"])
         return Cohort(
             table.assign(**measured),
@@ -205,11 +200,11 @@ class Study:
             found.classes,
             processing,
             synthetic=any(dataset.synthetic for dataset in self.plan.datasets),
-            further=tuple(further),
+            further=tuple(edges for edges, _ in further),
             identities=np.array(identities(list(usable))),
         )
 
-    def _exclusions(self, runs: dict[Visit, list[Run]], usable: Container[Visit]) -> pd.DataFrame:
+    def _exclusions(self, runs: VisitRuns, usable: Container[Visit]) -> pd.DataFrame:
         found, rows = self.phenotypes, []
         for visit, described in zip(found.visits, found.table.to_dict("records"), strict=True):
             row = described | {"included": visit in usable}
@@ -231,21 +226,13 @@ class Study:
                 {"participant_id": name, "stage": "no-data", "reason": reason, "included": False}
                 for name in found.not_on_disk
             ]
-        return _exclusion_table(rows, found.classes)
+        return _exclusion_table(pd.DataFrame(rows), found.classes)
 
 
-def _exclusion_table(rows: Sequence[dict[Any, Any]], classes: Classes | None) -> pd.DataFrame:
-    columns = [
-        "participant_id",
-        "session_id",
-        "run",
-        "site",
-        "label",
-        "stage",
-        "reason",
-        "included",
-    ]
-    table = pd.DataFrame(rows, columns=columns).astype({"included": bool})
+def _exclusion_table(rows: pd.DataFrame, classes: Classes | None) -> pd.DataFrame:
+    columns = [*VISIT, "run", "site", "label", "stage", "reason", "included"]
+    types = dict.fromkeys(columns, object) | {"included": bool}
+    table = rows.reindex(columns=columns).astype(types)
     for stage, own in table.groupby("stage", sort=False):
         logger.warning(
             "In the exclusions as %s: %s", stage, listing(own["participant_id"].unique())

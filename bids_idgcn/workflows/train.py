@@ -142,7 +142,7 @@ def _results(
         evaluation=done.summary(evaluation, scope, families=related),
         caveats=(*loaded.caveats, *done.caveats(), *untested),
         samples=everyone.samples,
-        exclusions=loaded.with_exclusions(unpredicted.to_dict("records")).exclusions,
+        exclusions=loaded.with_exclusions(unpredicted).exclusions,
         predictions=training_tables(everyone.samples, held_out, by_final, model.origin_.classes),
         permutations=done.permutations(scope),
         maps=maps,
