@@ -74,7 +74,7 @@ def selected_runs(datasets: tuple[Dataset, ...], selection: SelectionSettings) -
     """Every version of the selected runs, whatever the atlas."""
     people = _choose_people(datasets, selection.participant_label)
     found = [item for person in people.values() for item in every_version(person)]
-    return found and _filter(found, selection)
+    return _filter(found, selection) if found else []
 
 
 def participants(datasets: tuple[Dataset, ...]) -> list[Visit]:

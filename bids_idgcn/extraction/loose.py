@@ -55,14 +55,12 @@ class Sheet:
         return type(self)(self.where, self.cells.T, self.left, self.top)
 
     def text(self, columns: Sequence[int]) -> str:
-        """Rows of a TSV file. A column of zeros was out of view, and is written as missing."""
-        cells = self.cells[:, columns]
-        cells = cells if cells.dtype == object else cells.astype(str).astype(object)
-        cells[:, [not any(cell.strip("0.+-eE nNaA") for cell in own) for own in cells.T]] = MISSING
-        text = "\n".join(map("\t".join, cells.tolist())).replace(" ", "")
-        if self.cells.dtype == object and not _is_plain(text):
-            return Sheet(self.where, self.values).text(columns)
-        return text.replace("nan", MISSING)
+        """Rows of a TSV file. Text is kept as it is, unless BIDS would not take it."""
+        from_text = self.cells.dtype == object
+        if from_text and _is_plain(text := _rows(self.cells[:, columns])):
+            return text
+        values = self.values if from_text else self.cells
+        return _rows(values[:, columns].astype(str).astype(object)).replace("nan", MISSING)
 
 
 def read_sheet(path: Path, atlas: Atlas, variable: str | None = None) -> Sheet:
@@ -259,6 +257,12 @@ def _is_heading(cells: Array, atlas: Atlas) -> bool:
     steps = np.diff(found)
     even = len(found) > 9 and np.ptp(steps) < 0.1 * steps.min()
     return bool(even or (steps.min() > 0 and not (found % 1).any()))
+
+
+def _rows(cells: Array) -> str:
+    """A column of zeros was out of view, and is written as missing."""
+    cells[:, [not any(cell.strip("0.+-eE nNaA") for cell in own) for own in cells.T]] = MISSING
+    return "\n".join(map("\t".join, cells.tolist())).replace(" ", "")
 
 
 def _is_plain(text: str) -> bool:
