@@ -23,6 +23,7 @@ SEXES = dict.fromkeys(["m", "male", "males", "man", "men", "boy", "boys"], "M") 
     ["f", "female", "females", "woman", "women", "girl", "girls"], "F"
 )
 NO_FAMILY = {"none", "no", "singleton", "unrelated"}
+_NUMBERING = re.compile(r"\d+|(?<![A-Z])[A-Z]$|(?<=[ _-])[a-z]$")  # as in UM_1, SiteA and site_b
 
 
 def number(cell: str) -> float | None:
@@ -63,7 +64,7 @@ def sites(said: Statements) -> list[str]:
 def _warn_if_alike(names: set[str]) -> None:
     for pair in combinations(sorted(names), 2):
         short, long = sorted(map(category_key, pair), key=len)
-        if re.findall(r"\d+", short) == re.findall(r"\d+", long) and (
+        if _NUMBERING.findall(pair[0]) == _NUMBERING.findall(pair[1]) and (
             long.startswith(short) or SequenceMatcher(None, short, long).ratio() > 0.8
         ):
             logger.warning(

@@ -77,6 +77,8 @@ def test_accents_and_padding_do_not_split_a_site(tmp_path):
         (("Tromsø", "Tromso"), True),
         (("NYU", "NYU Langone"), True),
         (("Leuven_1", "Leuven_2"), False),
+        (("HospitalA", "HospitalB"), False),
+        (("hospital_a", "hospital_b"), False),
         (("Site A", "Site B"), False),
     ],
 )
