@@ -29,7 +29,7 @@ from bids_idgcn.models.training_set import TrainingSet
 FREE_SHARE = 0.8
 RIDGE, CONFOUNDS = REFERENCES
 
-_ABLATIONS: dict[str, dict[str, Any]] = {
+ABLATIONS: dict[str, dict[str, Any]] = {
     "idgcn-static": {"dynamic_features": 0},
     "idgcn-no-edges": {"neighbors": 0},
 }
@@ -119,8 +119,8 @@ def _variant(procedure: Procedure, method: str) -> Procedure:
     """An ablation changes one thing in ID-GCN. The paper's other systems are their own."""
     if method == MAIN:
         return procedure
-    if method in _ABLATIONS:
-        return Procedure(replace(procedure.recipe, **_ABLATIONS[method]), procedure.covariates)
+    if method in ABLATIONS:
+        return Procedure(replace(procedure.recipe, **ABLATIONS[method]), procedure.covariates)
     shared = {name: getattr(procedure.recipe, name) for name in ("neighbors", "batch_size")}
     return Procedure(replace(RECIPES[method], **shared, **procedure.schedule))
 

@@ -1,19 +1,32 @@
 """The group level: train a model, or apply one."""
 
+from dataclasses import replace
 from importlib import import_module
 
 from bids_idgcn.core.errors import UsageError, listing
 from bids_idgcn.core.options import flag
 from bids_idgcn.core.settings import Settings
+from bids_idgcn.evaluation.tasks import ABLATIONS
 from bids_idgcn.models.classifier import OVERRIDES
 from bids_idgcn.models.devices import single_threaded
 
 
 def run(settings: Settings) -> None:
     _refuse_idle_options(settings)
+    if settings.model.start_from:
+        settings = _without_ablations(settings)
     workflow = import_module(f"bids_idgcn.workflows.{'apply' if settings.model.model else 'train'}")
     with single_threaded():
         workflow.run(settings)
+
+
+def _without_ablations(settings: Settings) -> Settings:
+    """An ablation starts from nothing, so it would differ from an adapted model in two ways."""
+    evaluation = settings.evaluation
+    if named := [name for name in evaluation.compare if name in ABLATIONS]:
+        raise UsageError(f"--compare {' '.join(named)} cannot be used with --start-from.")
+    kept = tuple(name for name in evaluation.comparisons if name not in ABLATIONS)
+    return replace(settings, evaluation=replace(evaluation, compare=kept))
 
 
 def _refuse_idle_options(settings: Settings) -> None:

@@ -76,7 +76,7 @@ def packaged_reference(study: Study, cohort: Cohort, device: str) -> pd.DataFram
             own = readable.load().cohort
         model = IDGCNClassifier.load(PACKAGED, device)
         if (known := model.in_training(own)).any():
-            raise DataError(f"It was trained on {listing(own.persons[known], 3)}.")
+            raise DataError(f"It was trained on {listing(np.unique(own.persons[known]), 3)}.")
         rows = pd.Index(visit_names(cohort.samples)).get_indexer(pd.Index(visit_names(own.samples)))
         found = prediction_rows(rows, apply_model(model, own, explain=False))[rows >= 0]
     except OutputError:

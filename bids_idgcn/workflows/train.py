@@ -101,9 +101,10 @@ def _screened(
     if earlier:
         known = np.isin(loaded.cohort.families, known_families(earlier, study, loaded.cohort))
         if known.all():
+            people = listing(np.unique(loaded.cohort.persons), 3)
             raise DataError(
-                f"The model to start from was trained on {listing(loaded.cohort.persons, 3)}, or "
-                "on their relatives, so nobody is left to score. Leave out --start-from."
+                f"The model to start from was trained on {people}, or on their relatives, so "
+                "nobody is left to score. Leave out --start-from."
             )
         reason = "The model to start from was trained on them or on a relative."
         loaded = loaded.without(np.array([reason if own else None for own in known]), "in-training")

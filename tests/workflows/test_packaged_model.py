@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
+from bids_idgcn.core.settings import COMPARISONS
 from bids_idgcn.extraction.atlas import packaged_atlas
+from bids_idgcn.workflows import train
 from tests.cohorts import make_samples
 from tests.series_studies import Study, read, score, sidecar, table
 
@@ -129,3 +131,12 @@ def test_adapting_helps_a_small_study_and_never_scores_the_models_own_people(tmp
 def test_the_shape_of_an_adapted_network_cannot_be_changed(study, capsys):
     assert study.run("--start-from", "abide-asd", "--neighbors", 5) == 64
     assert "--neighbors cannot be used with --start-from" in capsys.readouterr().err
+
+
+def test_an_adapted_model_is_not_compared_with_ablations(study, capsys, monkeypatch):
+    assert study.run("--start-from", "abide-asd", "--compare", "svm", "idgcn-static") == 64
+    assert "--compare idgcn-static cannot be used with --start-from" in capsys.readouterr().err
+    compared = set()
+    monkeypatch.setattr(train, "run", lambda given: compared.update(given.evaluation.comparisons))
+    assert study.run("--start-from", "abide-asd", "--compare", "all") == 0
+    assert set(COMPARISONS) - compared == {"idgcn-static", "idgcn-no-edges"}
