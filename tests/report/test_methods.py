@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from bids_idgcn.core.records import Processing
+from bids_idgcn.models.fitting import closed_form
 from bids_idgcn.report.text.methods import describe
 from tests.report.mock_results import EXCLUSION_COLUMNS, changed, mock_results
 
@@ -65,6 +66,31 @@ def test_steps_that_did_not_run_are_not_described(results):
         assert word not in plain
 
 
+def test_a_closed_form_is_described_as_it_was_fitted():
+    results, linear = mock_results(participants=30), {"couplings": {"Mock": "linear"}}
+    said = text(results, model=linear)
+    assert f"by {closed_form._VIEW_Z} standard errors" in said
+    assert "linear in its features" in said
+    assert "Chebyshev" not in said
+    trained = text(changed(results, model=linear), model={"epochs": 2})
+    assert "Chebyshev" in trained
+    assert "linear in its features" not in trained
+
+
+@pytest.mark.parametrize(
+    ("preset", "model", "held_out", "again"),
+    [
+        ("default", {}, True, True),
+        ("default", {"started_from": "earlier"}, True, False),
+        ("paper", {}, False, False),
+    ],
+)
+def test_only_a_fit_that_calibrates_again_is_said_to(preset, model, held_out, again):
+    said = text(mock_results(participants=30, preset=preset, atlases=("A", "B")), model=model)
+    assert ("held-out scores were regressed" in said) == held_out
+    assert ("calibrated again" in said) == ("averaged and calibrated" in said) == again
+
+
 @pytest.mark.parametrize("applied", [False, True])
 def test_the_references_are_exactly_the_works_cited(applied):
     methods = describe(mock_results(participants=30, applied=applied))
@@ -122,9 +148,10 @@ def test_families_are_named_only_where_people_are_related(results):
     copies = [
         [f"sub-000{n}", None, None, "North", "ASD", "duplicate", "Same.", True] for n in (0, 1)
     ]
-    assert "famil" not in text(
-        results, samples=related, exclusions=pd.DataFrame(copies, columns=EXCLUSION_COLUMNS)
-    )
+    exclusions = pd.DataFrame(copies, columns=EXCLUSION_COLUMNS)
+    said = text(results, samples=related, exclusions=exclusions)
+    assert "famil" not in said
+    assert "2 participants shared a scan" in said
 
 
 def test_the_datasets_credit_is_given_word_for_word(results):

@@ -66,11 +66,16 @@ def _application(results: Results) -> Iterator[str]:
         f"{name} had been trained on {count(model.participants, 'participant')}{of} from "
         f"{count(len(model.sites), 'site')}, and was applied without refitting."
     )
+    if model.packaged:
+        yield (
+            "It has versions for series with and without band-pass filtering and global signal "
+            "regression, and each scan was given the closest."
+        )
     rows = lookup.new_predictions(results)
     if "unlike_training" in rows:
         yield (
-            "A scan got no prediction if its partial correlations bore little likeness to the "
-            "training mean, or fitted it better mirrored."
+            "A scan got no prediction if its partial correlations between distant regions bore "
+            "little likeness to the training mean, or if it fitted that mean better mirrored."
         )
     rows = lookup.known(rows, "probability")
     if not lookup.flag(rows, "site_seen").all():
@@ -93,6 +98,8 @@ def _evaluation(results: Results) -> Iterator[str]:
         "same weight however many visits they had. Everything that was learned from data was "
         "learned inside the training fold."
     )
+    if copies := lookup.people(lookup.select(results.exclusions, stage="duplicate")):
+        yield f"{copies:,} participants shared a scan with another, and no fold separated the two."
     methods = lookup.scored_methods(results)
     confounds = confound_words(results.confounding.available if results.confounding else ())
     references = {
@@ -149,11 +156,8 @@ def _confounds(results: Results) -> Iterator[str]:
             "logarithm of mean framewise displacement."
         )
     if NEUTRAL in results.predictions:
-        yield (
-            "For the motion-neutral score, the training set's held-out scores were regressed "
-            "within class on a piecewise linear function of log mean framewise displacement. That "
-            "part was taken out of every score, and the rest was calibrated again."
-        )
+        motion = "the logarithm of mean framewise displacement"
+        yield f"For the motion-neutral score, {methods_model.adjustment(results.model, motion)}"
     if results.confounding and (missing := confound_words(results.confounding.unavailable)):
         yield f"Not recorded, and so not examined as confounds: {missing}."
 
@@ -166,8 +170,8 @@ def _explanation(results: Results) -> Iterator[str]:
     if results.model.recipe.ridge_start:
         chance = "the variance that each edge's weight would have under shuffled labels"
     yield (
-        "Edge importance was found by projecting each participant onto the decision boundary, "
-        "inverting the network, and weighting the change in its input by the gradient "
+        "Edge importance was found by projecting participants onto the decision boundary, "
+        "inverting the network, and weighting the change in the input by the gradient "
         f"(Zhuang et al., 2019), {'out of fold' if held_out else 'on the training participants'}. "
         f"It was divided by {chance}."
     )
@@ -183,19 +187,22 @@ def _explanation(results: Results) -> Iterator[str]:
         )
     if maps.lesions is not None:
         yield (
-            "For the lesion analysis, each region was removed from the input in turn, without "
-            "refitting, and the first repeat's test folds were scored again."
+            "For the lesion analysis, each region's edges were set to the training mean in turn, "
+            "without refitting, and the first repeat's test folds were scored again."
         )
 
 
 def _differences(results: Results, maps: AtlasMaps) -> Iterator[str]:
     if len(lookup.known(maps.edges, "q")):
         adjusted = f", adjusted for {confound_words(maps.adjusted_for)}" * bool(maps.adjusted_for)
+        if curved := [name for name in ("age", "mean_fd") if name in maps.adjusted_for]:
+            adjusted += f" (with splines for {confound_words(curved)})"
         unit = "family" if _has_families(results) else "person"
         yield (
             f"The groups were compared at each edge of the model's features by a linear model"
-            f"{adjusted}, with robust standard errors clustered by {unit}. The false discovery "
-            f"rate was held at {FINDING_Q} within each atlas (Benjamini and Hochberg, 1995)."
+            f"{adjusted}. Standard errors were robust, clustered by {unit} and corrected for "
+            "leverage, with Bell and McCaffrey's degrees of freedom. The false discovery rate was "
+            f"held at {FINDING_Q} within each atlas (Benjamini and Hochberg, 1995)."
         )
     if summarised := [own.atlas.name for own in results.maps if own.networks is not None]:
         yield (

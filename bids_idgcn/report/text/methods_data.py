@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from bids_idgcn import __version__
+from bids_idgcn.connectivity.windows import BAND, STEP_SECONDS
 from bids_idgcn.core.records import Atlas, Processing
 from bids_idgcn.core.results import Results
 from bids_idgcn.report import lookup
@@ -91,7 +92,10 @@ def series(results: Results) -> Iterator[str]:
     yield "Connectivity, R, was the Pearson correlation between regions."
     if results.model.recipe.dynamic_features:
         length = f" of {results.processing.window:g} s" if results.processing else ""
-        yield f"Its variability was each edge's standard deviation over sliding windows{length}."
+        yield (
+            f"Its variability was each edge's standard deviation over sliding windows{length}, "
+            f"every {STEP_SECONDS:g} s, of the series filtered at {BAND[0]}–{BAND[1]} Hz."
+        )
 
 
 def _regions(atlas: Atlas) -> str:

@@ -12,6 +12,7 @@ _COUPLINGS = {
     "spatial-deviations": "absolute deviations pooled over the spatial graph",
     "functional-deviations": "absolute deviations pooled over the functional graph",
 }
+VIEW_STANDARD_ERRORS = 4.5
 _SCREENING = {
     "forest": "ranked by a random forest of 300 trees (Breiman, 2001)",
     "effect": "ranked by their standardised group difference",
@@ -25,6 +26,9 @@ def classifier(results: Results) -> Iterator[str]:
         "The classifier was an invertible dynamic graph convolutional network (ID-GCN; "
         f"Chen et al., 2022), with the “{model.preset}” preset."
     )
+    if model.started_from:
+        of = ", made from ABIDE (Di Martino et al., 2014)" * (model.started_from == PACKAGED)
+        yield f"It was adapted from the model “{model.started_from}”{of}, built as follows."
     if recipe.connectivity == "tangent":
         yield (
             "Each matrix was shrunk to 0.7 R + 0.3 I and mapped to tangent space "
@@ -45,24 +49,35 @@ def classifier(results: Results) -> Iterator[str]:
         yield _training(model)
     if recipe.ensemble > 1:
         yield f"Predictions were averaged over {recipe.ensemble} such networks."
-    if len(results.maps) > 1:
-        yield "Each atlas had a network of its own; their log-odds were averaged and calibrated."
     if model.started_from:
-        of = ", made from ABIDE (Di Martino et al., 2014)" * (model.started_from == PACKAGED)
         yield (
-            f"Training started from the model “{model.started_from}”{of}. Its features and "
-            "couplings were kept, a ridge regression on its errors was added to its head, and the "
-            "calibration was shrunk towards its own."
+            "Adapting kept those features and couplings. It refitted the weight of the earlier "
+            "score, added a ridge regression on its errors to the head, and shrank the "
+            "calibration towards the earlier one."
         )
+    if len(results.maps) > 1:
+        calibrated = " and calibrated" if _recalibrates(model) else ""
+        yield f"Each atlas had a network of its own; their log-odds were averaged{calibrated}."
     if model.covariates:
-        yield (
-            f"In each training set, held-out scores were regressed within class on "
-            f"{confound_words(model.covariates)}, and that part was taken out of every score."
-        )
+        yield f"To adjust for covariates, {adjustment(model, confound_words(model.covariates))}"
     yield (
         "The decision threshold was the prevalence in the training set "
         f"({number(model.threshold)} for the final model)."
     )
+
+
+def adjustment(model: ModelSummary, columns: str) -> str:
+    """How the influence of some columns left the score, as the end of a sentence."""
+    held_out = "held-out " if model.recipe.ridge_start or model.started_from else ""
+    again = ", and the rest was calibrated again" if _recalibrates(model) else ""
+    return (
+        f"the training set's {held_out}scores were regressed within class on {columns}, by a "
+        f"piecewise linear function for a number. That part was taken out of every score{again}."
+    )
+
+
+def _recalibrates(model: ModelSummary) -> bool:
+    return model.recipe.ridge_start and not model.started_from
 
 
 def _network(model: ModelSummary) -> Iterator[str]:
@@ -72,29 +87,41 @@ def _network(model: ModelSummary) -> Iterator[str]:
             f"a spatial and a functional graph, which joined each region to its {k} nearest and "
             f"its {k} most correlated regions"
         )
+    # Without training, a network that starts from the closed form has no convolution.
+    kind = " of Chebyshev convolutions (Defferrard et al., 2016)" * bool(recipe.epochs)
     yield (
-        f"The network had {count(recipe.depth, 'invertible block')} of Chebyshev convolutions "
-        f"(Defferrard et al., 2016) on {graphs}. A linear head read the output, with site as a "
-        "covariate."
+        f"The network had {count(recipe.depth, 'invertible block')}{kind} on {graphs}. A linear "
+        "head read the output, with site as a covariate."
     )
     if model.couplings:
-        chosen = [
-            _COUPLINGS.get(view, view) + f" for {atlas}" * (len(model.couplings) > 1)
-            for atlas, view in model.couplings.items()
-            if view != "linear"
-        ]
-        yield (
-            "It was fitted in closed form. The head was a ridge regression, calibrated on ten "
-            "inner folds. These could add one sparse term (strong edges, variability, or absolute "
-            "deviations from the training mean, alone or pooled over a graph) if its held-out "
-            f"scores added to the ridge's by three standard errors. The final model added "
-            f"{in_words(chosen, most=None) or 'none'}."
-        )
+        yield from _closed_form(model)
     elif recipe.ridge_start:
         yield (
             "The head started at the ridge solution, calibrated on inner folds, and the couplings "
             "started at zero."
         )
+
+
+def _closed_form(model: ModelSummary) -> Iterator[str]:
+    yield (
+        f"It was {'first ' * bool(model.recipe.epochs)}fitted in closed form. The head was a ridge "
+        "regression that ignored a uniform weakening of all correlations, as noise causes. It was "
+        "calibrated on ten inner folds, which could add one sparse term (strong edges, "
+        "variability, or absolute deviations from the training mean, alone or pooled over a "
+        f"graph) if its held-out scores added to the ridge's by {VIEW_STANDARD_ERRORS} standard "
+        "errors."
+    )
+    chosen = [
+        _COUPLINGS[view] + f" for {atlas}" * (len(model.couplings) > 1)
+        for atlas, view in model.couplings.items()
+        if view != "linear"
+    ]
+    if chosen:
+        yield f"The final model added {in_words(chosen, most=None)}."
+    elif model.recipe.epochs:
+        yield "The final model added none."
+    else:
+        yield "The final model added none, so it was linear in its features and used no graph."
 
 
 def _features(model: ModelSummary) -> str:
