@@ -8,7 +8,7 @@ import pandas as pd
 from bids_idgcn.core.results import MAIN, Confounding
 from bids_idgcn.evaluation.confounding import assess_confounding
 from bids_idgcn.evaluation.groups import groups_table
-from bids_idgcn.evaluation.metrics import differences_table, headline_scope, metrics_table
+from bids_idgcn.evaluation.metrics import differences_table, metrics_table
 from bids_idgcn.evaluation.motion import motion_table
 
 
@@ -29,16 +29,21 @@ def assess(
     cv: str,
     covariates: Sequence[str],
     seed: int,
+    adapted: bool = False,
 ) -> tuple[str, Assessment]:
     """The scope of the metrics that is the headline, and the tables.
 
-    ``predictions`` has each method's rows that may be scored.
+    ``predictions`` has each method's rows that may be scored. The headline is the mean over folds,
+    unless they are sites, or some hold only one class, or the model was ``adapted``: its folds are
+    then nearly one model, and a small study's few fold scores would only widen the interval.
     """
     found, scope, headline = Assessment(), "overall", None
     if MAIN in predictions and len(predictions[MAIN]):
         found["metrics"] = metrics = metrics_table(samples, predictions, seed)
         found["motion"] = motion_table(samples, predictions)
-        scope = headline_scope(metrics, cv)
+        by_fold = metrics.query("scope == 'fold' and metric == 'auc'")["value"]
+        if cv == "kfold" and not adapted and by_fold.notna().all():
+            scope = "fold-mean"
         headline = metrics[metrics["scope"] == scope]
         if cv != "none":
             found["differences"] = differences_table(metrics)

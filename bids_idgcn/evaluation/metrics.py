@@ -74,12 +74,6 @@ def metrics_table(
     return table.astype({"repeat": "Int64", "fold": "Int64"})
 
 
-def headline_scope(metrics: pd.DataFrame, cv: str) -> str:
-    """The mean over folds, unless the folds are sites or some hold only one class."""
-    by_fold = metrics.query("scope == 'fold' and metric == 'auc'")["value"]
-    return "fold-mean" if cv == "kfold" and len(by_fold) and by_fold.notna().all() else "overall"
-
-
 def point_scores(samples: pd.DataFrame, predictions: pd.DataFrame, scope: str) -> dict[str, float]:
     """The headline metrics in the headline scope, without intervals."""
     scored, weights = Scored.of(samples, predictions), person_weights(samples["participant_id"])

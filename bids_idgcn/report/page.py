@@ -11,7 +11,7 @@ from bids_idgcn.report.rendering import render
 from bids_idgcn.report.sections import sections
 from bids_idgcn.report.text.methods import describe
 
-_ROLES = {MAIN: "This model", NEUTRAL: "Without motion"}
+_ROLES = {MAIN: "This model", NEUTRAL: "Motion taken out"}
 
 
 def write_report(results: Results, folder: Path) -> None:

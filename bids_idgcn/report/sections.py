@@ -156,7 +156,7 @@ def _edges(results: Results, maps: AtlasMaps, pictures: _Pictures) -> _Blocks:
         pictures.get("edges") if maps.atlas.has_coordinates else Paragraph(unplaced),
         pictures.get("connectogram"),
         Paragraph(meaning),
-        _said(on_maps.stability(maps, "importance")),
+        _said(on_maps.importance(maps, results.model.started_from)),
         edge_tables.stability(maps, start),
         edge_tables.edges(maps, results.classes, start),
         Paragraph("Every edge is in", f"atlas-{maps.atlas.name}_desc-edges_importance.tsv"),

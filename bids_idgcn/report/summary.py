@@ -204,7 +204,7 @@ def _packaged_does_better(results: Results) -> Finding | None:
     return Finding(
         f"The packaged ABIDE model does better here than the model trained on this study: an AUC "
         f"of {packaged.describe()} against {number(own.value)}{sure}. Apply it with --model "
-        f"{PACKAGED}{'' if results.model.started_from else adapt}.",
+        f"{PACKAGED} --analysis-label packaged{'' if results.model.started_from else adapt}.",
         warning=True,
     )
 
@@ -222,6 +222,10 @@ def _within_sites(results: Results) -> Finding | None:
 def _maps(results: Results) -> Iterator[Finding]:
     for maps in results.maps:
         name = f"{maps.atlas.name}: " if len(results.maps) > 1 else ""
-        found = on_maps.edges(maps), on_maps.networks(maps, results.classes)
-        for finding in _given([*found, on_maps.stability(maps, "importance")]):
+        found = [
+            on_maps.edges(maps),
+            on_maps.networks(maps, results.classes),
+            on_maps.importance(maps, results.model.started_from),
+        ]
+        for finding in _given(found):
             yield finding._replace(text=name + finding.text)

@@ -119,7 +119,12 @@ def _results(
     if held_out and (reference := packaged_reference(study, done.cohort, model.device)) is not None:
         held_out[PACKAGED] = done.on_the_folds(reference)
     scope, assessment = assess(
-        done.cohort.samples, held_out, cv=evaluation.cv, covariates=covariates, seed=done.seed
+        done.cohort.samples,
+        held_out,
+        cv=evaluation.cv,
+        covariates=covariates,
+        seed=done.seed,
+        adapted=bool(model.origin_.started_from),
     )
 
     # The final model has seen a labelled person, so it must not predict their other visits.

@@ -103,6 +103,12 @@ def test_stability_comes_with_the_shuffled_figure(results):
     assert "Shuffled labels" in warned(changed(results, stability=same))
 
 
+def test_an_adapted_models_map_is_not_claimed_for_the_study(results):
+    adapted = changed(results, model={"started_from": "abide-asd"})
+    assert "mostly that of the model “abide-asd”" in warned(adapted)
+    assert "Importance maps" not in said(adapted)
+
+
 def test_synthetic_data_are_named_first(results):
     assert "synthetic" in headline(changed(results, synthetic=True))[0]
     assert "synthetic" not in said(results)

@@ -60,6 +60,18 @@ def test_an_autism_study_is_compared_with_the_packaged_model_as_it_is(tmp_path, 
     assert "abide-asd" in set(table(folder, "_differences")["method"])
 
 
+def test_a_study_that_it_beats_is_told_two_commands_that_work(tmp_path, capsys):
+    study = brain_like(tmp_path, 16)
+    applied = study.analyse("--model", "abide-asd", label="applied")
+    probability = table(applied, "_predictions")["probability"]
+    groups = np.where(probability > probability.median(), "ASD", "control")
+    study.edit(lambda t: t.assign(diagnosis=groups))
+    study.analyse("--analysis-label", "own", label="own")
+    advice = re.search(r"Apply it with (.*), or adapt it with (.*)\.", capsys.readouterr().err)
+    for remedy in map(shlex.split, advice.groups()):
+        assert score(study.analyse("--analysis-label", "own", *remedy, label=remedy[-1])) > 0.8
+
+
 def test_other_studies_are_not_compared_with_it(tmp_path, study):
     other = brain_like(tmp_path / "adhd", 16)
     other.edit(lambda t: t.replace({"ASD": "ADHD"}))
@@ -101,6 +113,7 @@ def test_the_packaged_model_can_be_adapted_and_the_result_applied(tmp_path):
     study = brain_like(tmp_path, 16)
     folder = study.analyse("--start-from", "abide-asd", "--folds", 2)
     assert sidecar(folder, "_metrics")["Model"]["started_from"] == "abide-asd"
+    assert sidecar(folder, "_metrics")["HeadlineScope"] == "overall"
     assert {"idgcn", "abide-asd"} <= set(table(folder, "_metrics")["method"])
     applied = study.analyse("--model", folder / "model", label="applied")
     assert table(applied, "_predictions")["in_training"].all()

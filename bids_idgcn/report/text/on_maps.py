@@ -51,6 +51,18 @@ def networks(maps: AtlasMaps, classes: Classes) -> Finding | None:
     )
 
 
+def importance(maps: AtlasMaps, started_from: str | None) -> Finding | None:
+    """How far the importance map is this cohort's, and would be another's."""
+    if not started_from or maps.edges is None:
+        return stability(maps, "importance")
+    return Finding(
+        f"The importance map is mostly that of the model “{started_from}”, which this one was "
+        "adapted from. So halves of the cohort agree on it whatever their labels, and it is no "
+        "evidence of a difference in this study.",
+        warning=True,
+    )
+
+
 def stability(maps: AtlasMaps, kind: str) -> Finding | None:
     real, shuffled = (lookup.split_half(maps, kind, labels) for labels in ("real", "shuffled"))
     if not real.known:
