@@ -179,7 +179,7 @@ def snapshot(folder):
     return {
         path.relative_to(folder).as_posix(): path.read_bytes()
         for path in folder.rglob("*")
-        if path.is_file() and path.parent.name != "logs" and not path.name.startswith(".partial")
+        if path.is_file() and "logs" not in path.parts[-3:] and not path.name.startswith(".partial")
     }
 
 

@@ -6,18 +6,22 @@ import pandas as pd
 
 
 class StoredRun(NamedTuple):
-    """``censored`` and ``coverage`` are shares. ``page`` is below the output folder, or empty."""
+    """``censored`` and ``coverage`` are shares. ``page`` is below the output folder, or empty.
+
+    A run that ``failed`` has only its names, and its reason as the ``exclusion``.
+    """
 
     participant_id: str
     name: str
-    atlas: str
-    extraction: str
-    mean_fd: float | None
-    usable_seconds: float
-    censored: float
-    coverage: float
     exclusion: str | None
-    page: str
+    atlas: str | None = None
+    extraction: str = ""
+    mean_fd: float | None = None
+    usable_seconds: float | None = None
+    censored: float | None = None
+    coverage: float | None = None
+    page: str = ""
+    failed: bool = False
 
 
 class StoredAnalysis(NamedTuple):

@@ -116,26 +116,30 @@ def _paired(pairings: Sequence[Pairing]) -> Block:
 def _quality(runs: pd.DataFrame) -> list[Block]:
     if runs.empty:
         return [Paragraph("No run has been extracted yet.")]
-    distinct = runs.drop_duplicates(["participant_id", "name"])
-    excluded = runs.dropna(subset="exclusion").drop_duplicates(["participant_id", "name"])
+    visit, stored = ["participant_id", "name"], runs[~runs["failed"]]
+    distinct = stored.drop_duplicates(visit)
+    excluded = stored.dropna(subset="exclusion").drop_duplicates(visit)
     opening = (
-        f"{count(len(distinct), 'run')} of {count(lookup.people(runs), 'participant')}, "
+        f"{count(len(distinct), 'run')} of {count(lookup.people(stored), 'participant')}, "
         f"{len(excluded):,} excluded for quality."
     )
+    if failed := runs["failed"].sum():
+        opening += f" {count(failed, 'run')} failed, and {'is' if failed == 1 else 'are'} on top."
     if len(motion := distinct["mean_fd"].dropna()):
         opening += (
             f" The median run moved {number(motion.median())} mm from volume to volume, and "
             f"{(motion > HIGH_MOTION).sum():,} moved more than {HIGH_MOTION} mm."
         )
+    reasons = runs["failed"].map({True: "Failed: ", False: ""}) + runs["exclusion"].fillna("no")
     columns = [
         Column("Participant", runs["participant_id"], details=runs["name"], links=runs["page"]),
         Column("Mean displacement (mm)", runs["mean_fd"], ".3f"),
         Column("Usable time (s)", runs["usable_seconds"], ".0f"),
         Column("Censored", runs["censored"], ".0%"),
         Column("Coverage", runs["coverage"], ".0%"),
-        Column("Excluded", runs["exclusion"].fillna("no")),
+        Column("Excluded", reasons),
     ]
-    if len(runs) > len(distinct):
+    if len(stored) > len(distinct):
         columns.insert(1, Column("Atlas", runs["atlas"], details=runs["extraction"]))
     caption = (
         "Coverage is the share of regions that have a signal. An analysis may leave out more "
@@ -143,10 +147,10 @@ def _quality(runs: pd.DataFrame) -> list[Block]:
     )
     if runs["page"].any():
         caption += "A participant's name leads to their quality page."
-    else:
+    elif len(stored):
         caption += "These runs came as series, so they have no quality pages."
     search = "Participant, session or reason"
     return [
-        Paragraph(opening),
+        Paragraph(opening, warning=bool(failed)),
         Table("runs", "Every run", caption, columns, search=search, shown=_SHOWN_RUNS),
     ]

@@ -24,7 +24,7 @@ def write_overview(root: Path) -> None:
         if (paths := finished(root)) == listed:
             break
         listed, analyses = paths, stored_analyses(paths)
-        runs, pairs = stored_runs(root, paths), _pairings(analyses) if len(analyses) > 1 else []
+        runs, pairs = stored_runs(paths), _pairings(analyses) if len(analyses) > 1 else []
         write_text(path, index_page(runs, analyses, pairs, synthetic=is_synthetic(root)))
     logger.info("Overview: %s", path)
 

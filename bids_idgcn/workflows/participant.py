@@ -15,6 +15,7 @@ from bids_idgcn.core.settings import Settings
 from bids_idgcn.core.terminal import OUTPUT_ACCEPTED
 from bids_idgcn.core.workers import parallel_map, worker_count
 from bids_idgcn.derivatives.extractions import write_dataset_files
+from bids_idgcn.derivatives.inventory import note_failures
 from bids_idgcn.models.folder import model_needs
 from bids_idgcn.report.quality import participant_page
 from bids_idgcn.workflows.one_run import Destination, extract_run
@@ -54,6 +55,7 @@ def extract(plan: Plan) -> list[Run]:
         message = "Extraction %s. Runs to do: %d of %d."
         logger.info(message, part.extraction, *counts, extra=OUTPUT_ACCEPTED)
     runs |= _extract_in_workers(plan, due)
+    note_failures(settings.output_dir, list(runs.values()))
     for part in parts:
         _write_pages(part, {item.visit.participant_id for item in due.values()})
     limits = settings.selection.max_mean_fd, settings.extraction.min_time

@@ -8,10 +8,12 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from bids_idgcn.cli.main import main
 from bids_idgcn.workflows import overview
 from bids_idgcn.workflows.overview import write_overview
 from tests.report.mock_folders import store_analysis, store_run
 from tests.report.reading import prose, table
+from tests.series_studies import Study
 
 
 def index(root):
@@ -26,6 +28,26 @@ def test_every_run_is_listed_with_its_quality(tmp_path):
         ["sub-01 task-rest", "0.310", "300", "10%", "90%", "no"],
         ["sub-02 ses-b_task-rest", "0.100", "300", "10%", "100%", "<b>60 s usable</b>"],
     ]
+
+
+@pytest.mark.parametrize("broken", [[1], [0, 1]])
+def test_a_failed_run_is_listed_by_any_job_until_it_is_mended(tmp_path, broken):
+    study = Study.make(tmp_path, 2)
+    command = [*map(str, [study.root, study.out, "participant", *study.options])]
+    whole = {study.series(number): study.series(number).read_bytes() for number in broken}
+    for path in whole:
+        path.write_text("not\ta series\n")
+    assert main(command) == 65
+    main([*command, "--participant-label", "00000"])
+    page = (study.out / "index.html").read_text(encoding="utf-8")
+    failed = [row for row in table(page, "runs") if row[-1].startswith("Failed: ")]
+    assert [row[0].split()[0] for row in failed] == [f"sub-0000{number}" for number in broken]
+    assert study.series(1).name in failed[-1][-1]
+
+    for path, content in whole.items():
+        path.write_bytes(content)
+    assert main(command) == 0
+    assert [row[-1] for row in table(index(study.out), "runs")[1:]] == ["no", "no"]
 
 
 def test_a_damaged_file_loses_only_its_own_row(tmp_path):

@@ -93,7 +93,7 @@ def test_only_a_fit_that_calibrates_again_is_said_to(preset, model, held_out, ag
 
 @pytest.mark.parametrize("applied", [False, True])
 def test_the_references_are_exactly_the_works_cited(applied):
-    methods = describe(mock_results(participants=30, applied=applied))
+    methods = describe(changed(mock_results(participants=30, applied=applied), model={"epochs": 2}))
     cited = set(re.findall(r"(?:\(|; )([A-Z][\w .]+, \d{4})\)", " ".join(methods.paragraphs)))
     assert len(cited) > 2
     assert cited == {reference[0] for reference in methods.references}

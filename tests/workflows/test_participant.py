@@ -219,7 +219,7 @@ def test_own_outputs_as_input_are_not_modified_by_a_refused_call(study):
 def test_the_log_file_ends_with_the_error(study):
     study.add(confounds=False)
     assert main(study.arguments()) == 65
-    (log,) = (study.out / "logs").iterdir()
+    (log,) = study.out.glob("logs/*.log")
     assert "ERROR 1 of 1 runs failed" in log.read_text().splitlines()[-1]
 
 
