@@ -65,7 +65,7 @@ class Ridge:
 
         def scores(dual: Tensor) -> Tensor:
             if kept is None:
-                return self.kernel @ dual
+                return (dual.T.contiguous() @ self.kernel).T  # Few long rows are faster on a CPU.
             return self.values @ weights(dual) + _SITE_VARIANCE * self.sites @ (self.sites.T @ dual)
 
         put = training.tensors.put
