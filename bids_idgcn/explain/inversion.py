@@ -1,6 +1,5 @@
 """Which edges a model's decisions rest on."""
 
-import numpy as np
 import torch
 from scipy.special import logit
 from torch import Tensor
@@ -8,7 +7,6 @@ from torch import Tensor
 from bids_idgcn.core.records import Array
 from bids_idgcn.models.classifier import IDGCNClassifier
 from bids_idgcn.models.cohort import Cohort
-from bids_idgcn.models.committee import Reading
 from bids_idgcn.models.devices import fetch
 from bids_idgcn.models.fitting.closed_form import ridge_of
 from bids_idgcn.models.fitting.features import AllEdges
@@ -72,18 +70,7 @@ def attribute(classifier: IDGCNClassifier, cohort: Cohort) -> Array:
     A row adds up to the sample's log-odds less those of an average person at the same site. The
     edges of further atlases follow the first's.
     """
-
-    def of_reading(reading: Reading) -> Array:
-        networks = [(expert.network, tensors) for expert, tensors in reading.parts]
-        by_atlas = [
-            np.vstack(
-                [fetch(own.contributions(part)) for part in own.blocks(tensors, reading.sites)]
-            )
-            for own, tensors in networks
-        ]
-        return np.float32(reading.share) * np.hstack(by_atlas)
-
-    return classifier.by_sample(cohort, of_reading)
+    return classifier.by_sample(cohort, lambda own: own.share * own.by_edge(Fitted.attributions))
 
 
 def kept_edges(model: Fitted) -> Array:

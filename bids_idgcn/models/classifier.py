@@ -234,6 +234,15 @@ class IDGCNClassifier(ClassifierMixin, BaseEstimator):
         known = self._committees[0].experts[0].memberships
         return np.any([membership.shares_files(people) for membership in known], axis=0)
 
+    def edge_features(self, cohort: Cohort) -> Array:
+        """(samples, edges) tangent vectors, or correlations, for one atlas after the other."""
+        return self.by_sample(cohort, lambda own: own.by_edge(Fitted.edge_features))
+
+    def edge_weights(self, cohort: Cohort) -> Array:
+        """(edges,) log-odds for each unit of ``edge_features``, as a mean over the samples."""
+        slopes = self.by_sample(cohort, lambda own: own.share * own.by_edge(Fitted.slopes))
+        return slopes.mean(axis=0)
+
     def node_features(self, cohort: Cohort) -> Array:
         """The input of the first atlas's network: (samples, regions, features)."""
         return fetch(self._first_network(cohort)[1].features)

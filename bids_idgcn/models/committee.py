@@ -1,12 +1,13 @@
 """A network for each atlas, fitted to series that were prepared in one way, and their verdict."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from torch import Tensor
 
 from bids_idgcn.core.presets import NetworkRecipe
 from bids_idgcn.core.records import Array, Atlas, Processing
@@ -105,6 +106,10 @@ class Reading:
         if neutral is None or not known.any():
             return np.full(len(known), np.nan)
         return np.where(known, neutral.log_odds(self.scores.mean(axis=0), self.samples), np.nan)
+
+    def by_edge(self, function: Callable[[Fitted, CohortTensors, Array], Tensor]) -> Array:
+        """Each network's (samples, edges) values, side by side."""
+        return np.hstack([fetch(function(e.network, own, self.sites)) for e, own in self.parts])
 
     def unlike_training(self) -> Array:
         """Why each scan cannot be judged, or None."""

@@ -110,6 +110,15 @@ def test_the_terms_of_each_atlas_add_up_to_the_log_odds(first):
     assert len(outcome.atlases) == 2
 
 
+def test_edge_weights_times_edge_features_give_a_linear_models_log_odds():
+    model = IDGCNClassifier().fit(COHORT, COHORT.labels)
+    deviations = model.edge_features(COHORT) - model.edge_features(COHORT).mean(axis=0)
+    weights, contributions = model.edge_weights(COHORT), attribute(model, COHORT)
+    untempered = np.isclose(deviations * weights, contributions, atol=1e-4).all(axis=1)
+    assert 0.3 < untempered.mean() < 0.7
+    assert set(np.argsort(-weights)[:3]) == PLANTED
+
+
 def test_lesions_of_altered_regions_hurt_most(model):
     table = lesion_table(NEW.atlas, lesions(model), ONES / 2, NEW.labels, ONES)
     assert set(table["region"][:6]) == {f"Region {number}" for number in np.ravel(ALTERED)}

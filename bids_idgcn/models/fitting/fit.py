@@ -118,6 +118,5 @@ def _centred(model: Fitted, training: TrainingSet) -> Fitted:
     """Measure a deviation's contribution from that of the average training sample."""
     if model.view not in POOLING:
         return model
-    tensors, raw = training.tensors, replace(model, usual=None)
-    parts = raw.blocks(tensors, training.cohort.sites)
-    return replace(model, usual=tensors.mean(torch.cat(list(map(raw.contributions, parts)))))
+    raw = replace(model, usual=None).attributions(training.tensors, training.cohort.sites)
+    return replace(model, usual=training.tensors.mean(raw))

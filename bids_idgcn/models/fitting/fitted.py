@@ -73,11 +73,25 @@ class Fitted:
         These are integrated gradients from the training mean, where the features are zero. The
         network is linear along that ray, so the integral is exactly input times gradient.
         """
-        members = self.invertible_members()
-        gradients = [part for member in members for part in member.code_and_gradients(inputs)[1]]
-        products = sum(gradients[1:], gradients[0]).mul_(inputs.x).view_as(inputs.features)
-        by_edge = self.features.by_edge(products).div_(len(members))
+        by_edge = self.features.by_edge(self._gradient(inputs).mul_(inputs.features))
         return by_edge if self.usual is None else by_edge.sub_(self.usual)
+
+    def attributions(self, tensors: CohortTensors, sites: Array) -> Tensor:
+        return torch.cat(list(map(self.contributions, self.blocks(tensors, sites))))
+
+    def edge_features(self, tensors: CohortTensors, sites: Array) -> Tensor:
+        return self.features.static_values(tensors)
+
+    def slopes(self, tensors: CohortTensors, sites: Array) -> Tensor:
+        """The gradient of each sample's log-odds by its ``edge_features``, before tempering."""
+        static = self.features.static
+        rows = (self._gradient(part)[..., : static.width] for part in self.blocks(tensors, sites))
+        return torch.cat(list(map(static.by_edge, rows))) * static.scale
+
+    def _gradient(self, inputs: Inputs) -> Tensor:
+        members = self.invertible_members()
+        parts = [part for member in members for part in member.code_and_gradients(inputs)[1]]
+        return sum(parts[1:], parts[0]).div_(len(members)).view_as(inputs.features)
 
     def invertible_members(self) -> list[IDGCN]:
         members = [member for member in self.members if isinstance(member, IDGCN)]
