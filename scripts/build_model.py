@@ -14,13 +14,13 @@ import numpy as np
 
 from bids_idgcn import Cohort, IDGCNClassifier, load_cohort
 from bids_idgcn.connectivity.correlation import correlation
-from bids_idgcn.connectivity.denoising import denoise, usable
+from bids_idgcn.connectivity.denoising import denoise
 from bids_idgcn.connectivity.recipe import Band
 from bids_idgcn.core.atomic import write_json
 from bids_idgcn.core.records import Array, Processing
 from bids_idgcn.core.results import PACKAGED
 from bids_idgcn.datasets.abide_release import TERMS
-from bids_idgcn.extraction.atlas import PACKAGED_NAMES, packaged_atlas
+from bids_idgcn.extraction.atlas import PACKAGED_NAMES, packaged_atlas, packaged_image, read_labels
 from bids_idgcn.extraction.numbers import read_numbers
 from bids_idgcn.models.cohort import Connectomes
 from bids_idgcn.models.folder import PACKAGED_MODEL
@@ -45,25 +45,23 @@ def read_abide(abide: Path, out: Path) -> tuple[Cohort, Series]:
     ]
 
 
-def prepared(series: Array, repetition_time: float, state: Processing) -> Array:
-    """Series as if they had been brought to ``state``.
-
-    There are no voxels here, so the mean of the standardised regions stands for the global signal.
-    """
-    covered = series[:, usable(series)[1]]
-    signal = (covered / np.nanstd(covered, axis=0)).mean(axis=1, keepdims=True)
-    regressors = signal if state.global_signal_regression else signal[:, :0]
-    return denoise(series, regressors, repetition_time, Band(state.high_pass, state.low_pass))
+def global_signals(series: Series) -> list[Array]:
+    """Each scan's mean over the voxels of the first atlas, from its regions' sizes: (volumes, 1)."""
+    voxels = read_labels(packaged_image())[0]
+    sizes = np.unique(voxels[voxels > 0], return_counts=True)[1]
+    return [np.nan_to_num(scan) @ sizes[:, None] / sizes.sum() for scan in series[0]]
 
 
 def in_state(cohort: Cohort, series: Series, state: Processing) -> Cohort:
-    """A copy of the cohort in that state, without variability, which adds nothing on ABIDE."""
-    parts = []
+    """The cohort as if brought to ``state``, without variability, which adds nothing on ABIDE."""
+    regressors = [own[:, : int(state.global_signal_regression)] for own in global_signals(series)]
+    band, parts = Band(state.high_pass, state.low_pass), []
     for own, scans in zip(cohort.by_atlas(), series, strict=True):
-        runs = zip(scans, cohort.samples["repetition_time"], strict=True)
-        edges = np.array(
-            [correlation(prepared(*run, state))[own.atlas.edges] for run in runs], "f4"
+        runs, upper = (
+            zip(scans, regressors, cohort.samples["repetition_time"], strict=True),
+            own.atlas.edges,
         )
+        edges = np.array([correlation(denoise(*run, band))[upper] for run in runs], np.float32)
         parts.append(Connectomes(own.atlas, edges, np.full_like(edges, np.nan)))
     samples = cohort.samples.drop(columns="band", errors="ignore")
     first, *further = parts

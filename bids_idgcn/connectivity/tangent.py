@@ -94,10 +94,11 @@ def log_by_eigenvalues(matrices: Tensor) -> Tensor:
 
 
 def log_by_products(matrices: Tensor) -> Tensor:
-    """The logarithm of positive definite matrices, as a sum of the terms I - (I - X)^(2^k).
+    """The same logarithm, as a sum of the terms I - (I - X)^(2^k).
 
     For small x these are 1 - exp(-2^k x), and log x is an integral over such terms, which a
     sum over doubling rates gives to six digits. Each term is one product away from the last.
+    The rare matrix with an eigenvalue below the floor is decomposed after all.
     """
     scale = 8 * torch.linalg.matrix_norm(matrices, keepdim=True)
     constant, *weights = _series_weights()
@@ -106,6 +107,9 @@ def log_by_products(matrices: Tensor) -> Tensor:
         total.add_(term, alpha=weight)
         term = torch.baddbmm(term, term, term, beta=2, alpha=-1)
     total.diagonal(dim1=1, dim2=2).add_(scale[:, 0].log() + constant)
+    floor = _SMALLEST_EIGENVALUE * torch.eye(matrices.shape[1], device=matrices.device)
+    for row in np.flatnonzero(torch.linalg.cholesky_ex(matrices - floor).info.cpu().numpy()):
+        total[row] = log_by_eigenvalues(matrices[row, None])[0]
     return total
 
 

@@ -1,5 +1,7 @@
 """What a trained model loses without each region."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import torch
@@ -31,7 +33,7 @@ def lesion_changes(model: Fitted, inputs: Inputs, contributions: Tensor) -> Tens
         features[:, region] = 0
         graphs = inputs.spatial.without(region), inputs.functional.without(region)
         without.append(model.forward(Inputs(features, inputs.sites, *graphs)))
-    return torch.stack(without, dim=1) - model.forward(inputs)[:, None]
+    return torch.stack(without, dim=1) - model.forward(replace(inputs, presence=None))[:, None]
 
 
 def _whole_rows(edges: Tensor, regions: int) -> Tensor:

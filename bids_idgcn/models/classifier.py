@@ -131,6 +131,13 @@ class IDGCNClassifier(ClassifierMixin, BaseEstimator):
         if earlier is None:
             schedule = ModelSettings(epochs=self.epochs, ensemble=self.ensemble).given()
             return Procedure(self.recipe(), covariates, schedule=schedule)
+        theirs, ours = earlier.origin_.classes, cohort.classes
+        if ours and (theirs.positive == ours.negative or theirs.negative == ours.positive):
+            raise DataError(
+                f'The model to start from has "{theirs.positive}" as its cases and '
+                f'"{theirs.negative}" as its controls, and this study has them the other way '
+                "round. Swap --positive-label and --negative-label."
+            )
         committee = earlier.committees_[np.bincount(earlier._variants(cohort)).argmax()]
         if len(committee.matched(self.tensors(cohort))) <= len(cohort.further):
             names = listing(atlas.name for atlas in committee.atlases)
@@ -215,8 +222,8 @@ class IDGCNClassifier(ClassifierMixin, BaseEstimator):
         margin = self.decision_function(cohort)
         if np.isnan(margin).any():
             raise DataError(
-                f"The scans of {listing(cohort.persons[np.isnan(margin)])} are unlike the training "
-                "scans, and have no class; unlike_training(cohort) says why. Predict "
+                f"The scans of {_who(cohort, np.isnan(margin))} are unlike the training scans, "
+                "and have no class; unlike_training(cohort) says why. Predict "
                 "cohort[pandas.isna(model.unlike_training(cohort))]."
             )
         return self.classes_[(margin > 0).astype(int)]
@@ -359,25 +366,30 @@ class IDGCNClassifier(ClassifierMixin, BaseEstimator):
             return expert.network, expert.network.inputs(tensors, reading.sites)
 
     def _log_odds(self, cohort: Cohort, score: Callable[[Reading], Array]) -> Array:
-        found = self.by_sample(
+        check_is_fitted(self, "roster_")
+        if not self.allow_relatives and isinstance(cohort, Cohort):
+            self.roster_.refuse_relatives(cohort)
+        return self.by_sample(
             cohort, lambda own: np.where(pd.isna(own.unlike_training()), score(own), np.nan)
         )
-        if not self.allow_relatives:
-            self.roster_.refuse_relatives(cohort)
-        return found
 
     def _fit_to_train_on(self, cohort: Cohort) -> Array:
         if (earlier := self.earlier()) and (known := earlier.in_training(cohort)).any():
             raise DataError(
-                f"The model to start from was trained on {listing(cohort.persons[known])}. Fit on "
+                f"The model to start from was trained on {_who(cohort, known)}. Fit on "
                 "cohort[~IDGCNClassifier.load(start_from).in_training(cohort)]."
             )
         usable = pd.isna(self.screen(cohort))
         if not usable.all():
             logger.warning(
-                "Left out as unlike the other scans: %s", listing(cohort.persons[~usable])
+                "Left out as unlike the other scans: %s",
+                _who(cohort, ~usable),
             )
         return usable
+
+
+def _who(cohort: Cohort, rows: Array) -> str:
+    return listing(np.unique(cohort.persons[rows]))
 
 
 def _two_classes(y: Array, cohort: Cohort) -> Array:

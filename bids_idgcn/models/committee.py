@@ -12,6 +12,7 @@ from torch import Tensor
 from bids_idgcn.core.presets import NetworkRecipe
 from bids_idgcn.core.records import Array, Atlas, Processing
 from bids_idgcn.models.compatibility import shared_atlases
+from bids_idgcn.models.devices import fetch
 from bids_idgcn.models.fitting.fit import adapt_network, fit_network
 from bids_idgcn.models.fitting.fitted import Fitted
 from bids_idgcn.models.likeness import Likeness

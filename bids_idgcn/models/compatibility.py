@@ -68,7 +68,7 @@ def _refuse_atlas(trained: Atlas, given: Atlas) -> None:
         f"The model was trained on atlas {trained.name} ({len(trained)} regions), but the data "
         f"uses {given.name} ({len(given)} regions). Only one of them has the label value "
         f'{value} as "{name}". '
-        "Pass the model's atlas with --atlas."
+        "Use series of the model's atlas, or a model of this one."
     )
 
 

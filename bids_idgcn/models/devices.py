@@ -44,7 +44,8 @@ def _cuda_obstacle() -> str | None:
     try:
         # A card that the build has no kernels for is still listed as available.
         trial = torch.ones(8, 8, device="cuda")
-        (trial @ trial).relu().sum().item()
+        # This also loads torch's linear algebra, which two threads must not do at once.
+        torch.linalg.inv_ex(trial @ trial).inverse.sum().item()
     except torch.OutOfMemoryError:
         return "the card's memory is full; wait for its other jobs to end"
     except RuntimeError as error:

@@ -1,5 +1,6 @@
 """Whether a scan looks like the training scans at all, and is the right way round."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -15,16 +16,18 @@ from bids_idgcn.core.records import Array, Atlas
 from bids_idgcn.models.devices import fetch
 from bids_idgcn.models.tensors import CohortTensors
 
-# Real scans from other sites and pipelines reach at least twice this share of a typical scan's
-# likeness, and noise or shuffled regions at most a third of it.
+# Real scans from other sites and pipelines reach 1.5 times this share of a typical scan's likeness
+# or more, and noise or shuffled regions stay under it.
 _LEAST_SHARE = 0.2
 # Scans that have less in common than this many SDs of chance have no pattern to be judged by.
 _PATTERN_SDS = 4.0
 _MIRRORED_SDS = 3.0
+# Any smooth field links regions that are nearer than this to each other, or to the mirror image.
+_NEAR_MM, _NEAR_MIRROR_MM = 40.0, 20.0
 
 
 class Resemblance(NamedTuple):
-    """Each scan's correlation with a mean pattern, and that of their left-right asymmetries."""
+    """Each scan's correlation with a mean pattern: of its distant edges, and of its asymmetry."""
 
     whole: Array
     asymmetry: Array
@@ -47,9 +50,8 @@ class Likeness:
 
     def reasons(self, tensors: CohortTensors, atlas: Atlas) -> Array:
         """Why each scan cannot be judged, or None. A mirrored site is refused."""
-        mean, mirror = tensors.put(self.pattern)[None], _mirror(atlas, tensors.device)
-        found = [_resemblance(tensors, rows, mean, mirror) for rows in tensors.blocks()]
-        own = Resemblance(*np.hstack(found))
+        mean = tensors.put(self.pattern)[None]
+        own = _resemblance(tensors, atlas, lambda _: mean)
         _refuse_mirrored_sites(tensors, own.asymmetry, self.typical[1])
         return _reasons(own, self.typical, atlas)
 
@@ -91,23 +93,36 @@ def _mirror(atlas: Atlas, device: torch.device) -> Tensor:
     return torch.tensor(edge_numbers(len(atlas))[opposite[first], opposite[second]], device=device)
 
 
-def _resemblance(tensors: CohortTensors, rows: slice, mean: Tensor, mirror: Tensor) -> Array:
-    own = _patterns(tensors)[rows]
-    covered = mean * (own != 0)
-    pairs = (own, covered), (own - pick(own, mirror), covered - pick(covered, mirror))
-    return fetch(torch.stack([torch.cosine_similarity(*pair) for pair in pairs]))
+def _distant(atlas: Atlas) -> Array:
+    """The edges on which a brain differs from smoothed noise; all, if there are no coordinates."""
+    first, second = (atlas.centroids[ends] for ends in atlas.edges)
+    apart, across = (np.linalg.norm(first - second * flip, axis=1) for flip in (1, [-1, 1, 1]))
+    return ~((apart < _NEAR_MM) | (across < _NEAR_MIRROR_MM))
+
+
+def _resemblance(
+    tensors: CohortTensors, atlas: Atlas, mean_for: Callable[[slice], Tensor]
+) -> Resemblance:
+    mirror, distant, found = _mirror(atlas, tensors.device), tensors.put(_distant(atlas)), []
+    for rows in tensors.blocks():
+        own = _patterns(tensors)[rows]
+        covered = own != 0
+        both, used = torch.stack([own, mean_for(rows) * covered]), covered * distant
+        centres = (both * used).sum(2, keepdim=True) / used.sum(1, keepdim=True).clamp_min(1)
+        pairs = (both - centres) * used, both - pick(both.flatten(0, 1), mirror).view_as(both)
+        found.append(torch.stack([torch.linalg.vecdot(*normalize(pair, dim=2)) for pair in pairs]))
+    return Resemblance(*fetch(torch.hstack(found)))
 
 
 def _leaving_out(tensors: CohortTensors, groups: Array) -> Resemblance:
     """Each scan beside the mean of the scans outside its group."""
-    patterns, mirror = _patterns(tensors), _mirror(tensors.cohort.atlas, tensors.device)
+    patterns = _patterns(tensors)
     if groups.max() + 1 == len(groups):
         sums, groups = patterns, np.arange(len(groups))
     else:
         sums = tensors.put(groups == np.arange(groups.max() + 1)[:, None]) @ patterns
     total, index = sums.sum(dim=0), torch.tensor(groups, device=tensors.device)
-    found = [_resemblance(tensors, r, total - sums[index[r]], mirror) for r in tensors.blocks()]
-    return Resemblance(*np.hstack(found))
+    return _resemblance(tensors, tensors.cohort.atlas, lambda rows: total - sums[index[rows]])
 
 
 def _typical(own: Resemblance) -> Array:
@@ -127,7 +142,7 @@ def _reasons(own: Resemblance, typical: Array, atlas: Atlas) -> Array:
     reasons[own.asymmetry < _mirrored_below(typical[1], atlas)] = (
         f"In {atlas.name}, it fits the training scans better with left and right swapped."
     )
-    if typical[0] >= _PATTERN_SDS * np.sqrt(2) / len(atlas):
+    if typical[0] * np.sqrt(_distant(atlas).sum()) >= _PATTERN_SDS:
         for row in np.flatnonzero(own.whole < _LEAST_SHARE * typical[0]):
             reasons[row] = (
                 f"In {atlas.name}, its connectivity correlates at {own.whole[row]:.2f} with the "

@@ -87,13 +87,13 @@ class Roster:
     def refuse_relatives(self, cohort: Cohort) -> None:
         """Ids count only within the datasets that were fitted on: every study has a sub-01."""
         rows = zip(cohort.origins, cohort.families, _visits(cohort), strict=True)
-        related = [
+        related = dict.fromkeys(
             visit[0]
             for origin, family, visit in rows
             if origin.dataset in self.datasets
             and family in self.families
             and visit not in self.visits
-        ]
+        )
         if related:
             raise DataError(
                 f"The model was fitted on another visit or a relative of {listing(related, 3)}, so "

@@ -16,15 +16,16 @@ from bids_idgcn.models.training_set import TrainingSet
 MOTION = "mean_fd"
 _STILLEST_MM = 0.01
 _PEOPLE_IN_PIECE, _MOST_PIECES = 15, 8
-# In people: it keeps the effect of a rare level, or of a copy of the diagnosis, near zero.
-_PENALTY = 0.1
+_FEWEST_AT_LEVEL = 3
+# In people: it keeps the effect of a rare value, or of a copy of the diagnosis, near zero.
+_PENALTY = 0.25
 
 
 @dataclass(frozen=True)
 class Effect:
     """How the score follows one column: by level, or by straight lines between ``knots``.
 
-    A sample with no value, or with a new level, has the mean effect, which is zero.
+    A sample with no value, or with a new or rare level, has the mean effect, which is zero.
     """
 
     name: str
@@ -41,17 +42,19 @@ class Effect:
             knots = np.nanquantile(_numbers(column), np.linspace(0, 1, int(pieces) + 1))
             effect = cls(name, knots=np.unique(knots).tolist())
         else:
-            effect = cls(name, levels=tuple(sorted(set(column.dropna().astype(str)))))
+            people = samples["participant_id"].groupby(column.dropna().astype(str)).nunique()
+            effect = cls(name, levels=people.index[people >= _FEWEST_AT_LEVEL].tolist())
         terms, known = effect._terms(column)
-        return replace(effect, centre=np.average(terms[known], 0, weights[known]).tolist())
+        terms = np.nan_to_num(terms.astype(float))
+        return replace(effect, centre=(weights * known @ terms / (weights @ known or 1)).tolist())
 
     def terms(self, samples: pd.DataFrame) -> Array:
         terms, known = self._terms(_column(samples, self.name))
         return np.where(known[:, None], terms - self.centre, 0)
 
     def _terms(self, column: pd.Series) -> tuple[Array, Array]:
-        if self.levels:
-            member = column.astype(str).to_numpy(str)[:, None] == np.array(self.levels)
+        if not self.knots:
+            member = column.astype(str).to_numpy(str)[:, None] == np.array(self.levels, dtype=str)
             return member, member.any(axis=1)
         numbers, heights = _numbers(column), np.eye(len(self.knots))
         return np.column_stack([np.interp(numbers, self.knots, h) for h in heights]), ~np.isnan(
@@ -77,12 +80,13 @@ class Readout:
         terms = [effect.terms(samples) for effect in effects]
         design = np.column_stack([training.labels, 1 - training.labels, *terms])
         penalty = _PENALTY * np.diag(np.arange(design.shape[1]) > 1)
-        solution = np.linalg.solve(
-            design.T * weights @ design + penalty, design.T * weights @ scores
-        )
+        influence = np.linalg.solve(design.T * weights @ design + penalty, design.T * weights).T
+        solution = scores @ influence
         by_effect = np.split(solution, np.cumsum([2, *(own.shape[1] for own in terms)]))[1:-1]
         effects = [replace(e, weights=w.tolist()) for e, w in zip(effects, by_effect, strict=True)]
-        rest = scores - design[:, 2:] @ solution[2:]
+        # A new person had no part in the effects, so each sample's own part is undone.
+        errors = (scores - design @ solution) / (1 - np.vecdot(design, influence)).clip(1e-6)
+        rest = scores - np.vecdot(design[:, 2:], solution[2:] - errors[:, None] * influence[:, 2:])
         if not recalibrate:
             return cls(1.0, centring(rest, training), effects)
         slope, intercept = calibrate(rest[:, None], training)

@@ -24,7 +24,7 @@ from bids_idgcn.models.readout import Readout
 from bids_idgcn.nn.networks import IDGCN, Network
 
 # Formats 1 and 2 hold no likeness. For real HO110 scans, ABIDE's serves.
-_TYPICAL_IN_HO110 = np.array([0.6, 0.3])
+_TYPICAL_IN_HO110 = np.array([0.44, 0.3])
 
 
 class SavedModel(NamedTuple):

@@ -82,7 +82,7 @@ class CohortTensors:
         def fill(rows: slice) -> None:
             values[rows] = function(rows)
 
-        list(thread_map(fill, self.blocks(), self.workers))
+        list(thread_map(fill, self.blocks(), self.workers if self.device.type == "cpu" else 1))
         return values
 
     @property

@@ -11,12 +11,16 @@ from bids_idgcn.nn.operators import Graphs, Operator
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """``features`` is (samples, regions, features) and ``sites`` (samples, sites)."""
+    """``features`` is (samples, regions, features) and ``sites`` (samples, sites).
+
+    ``presence`` (samples, edges) comes along for a model whose coupling is a deviation.
+    """
 
     features: Tensor
     sites: Tensor
     spatial: Graphs
     functional: Graphs
+    presence: Tensor | None = None
 
     @property
     def x(self) -> Tensor:

@@ -25,6 +25,13 @@ def test_both_matrix_logarithms_equal_scipys(logarithm):
     np.testing.assert_allclose(found[0], logm(matrix), atol=2e-4)
 
 
+def test_both_matrix_logarithms_put_a_floor_under_an_indefinite_matrix():
+    matrices = torch.diag_embed(torch.tensor([[1, 2, -0.05], [1, 2, 3]]))
+    torch.testing.assert_close(
+        log_by_products(matrices), log_by_eigenvalues(matrices), atol=1e-4, rtol=0
+    )
+
+
 def without_region(cohort, region):
     first, second = cohort.atlas.edges
     lost = (first == region) | (second == region)

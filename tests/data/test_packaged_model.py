@@ -6,6 +6,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from bids_idgcn import Cohort, IDGCNClassifier
+from bids_idgcn.connectivity.graphs import distances
+from bids_idgcn.extraction.atlas import packaged_atlas
 from bids_idgcn.models.folder import PACKAGED_MODEL
 from scripts import build_model
 
@@ -46,6 +48,16 @@ def test_it_is_small_and_carries_its_terms(model):
 def test_white_noise_gets_no_prediction(model):
     noise = cohort(list(np.random.default_rng(0).normal(size=(5, 150, 200))))
     assert np.isnan(model.predict_proba(noise)).all()
+
+
+@pytest.mark.parametrize("name", ["HO110", "CC200"])
+def test_smooth_and_symmetric_noise_gets_no_prediction(model, name):
+    centroids, random = packaged_atlas(name=name).centroids, np.random.default_rng(0)
+    for places in (centroids, np.column_stack([np.abs(centroids[:, 0]), centroids[:, 1:]])):
+        blur = np.exp(-np.square(distances(places) / 15))
+        scans = list(random.normal(size=(4, 150, len(blur))) @ blur)
+        noise = Cohort.from_series(scans, repetition_time=2.0, atlas=name)
+        assert np.isnan(model.predict_proba(noise)).all()
 
 
 def test_another_pipelines_scans_pass_but_not_with_shuffled_regions(model, dparsf):

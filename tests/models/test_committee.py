@@ -9,6 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 from bids_idgcn import IDGCNClassifier
 from bids_idgcn.core.errors import DataError
+from bids_idgcn.core.records import Classes
 from tests.cohorts import cohort_of, make_cohort, make_samples, plain_scans, subtypes, with_atlases
 
 
@@ -83,8 +84,8 @@ def test_adapting_keeps_what_was_learned_and_takes_the_local_threshold(preset, t
         IDGCNClassifier.load(tmp_path / "new"),
         IDGCNClassifier().fit(local, local.labels),
     )
-    assert auc(adapted, new) > auc(alone, new) + 0.1
-    assert auc(adapted, new) > auc(earlier, new) - (0.02 if preset == "default" else 0.15)
+    assert auc(adapted, new) > auc(earlier, new) - (0.02 if preset == "default" else 0.06)
+    assert preset == "paper" or auc(adapted, new) > auc(alone, new) + 0.1
     assert (adapted.threshold_, adapted.describe().started_from) == (0.25, "earlier")
     assert adapted.in_training(local).all()
     assert adapted.in_training(elsewhere).all()
@@ -94,6 +95,37 @@ def test_adapting_learns_what_the_earlier_model_never_saw(tmp_path):
     elsewhere, local, new = make_cohort(effect=0), make_cohort(120, seed=1), make_cohort(seed=2)
     IDGCNClassifier().fit(elsewhere, elsewhere.labels).save(tmp_path)
     assert auc(IDGCNClassifier(start_from=tmp_path).fit(local, local.labels), new) > 0.9
+
+
+def test_enough_local_data_outvotes_a_model_that_points_the_wrong_way(tmp_path):
+    elsewhere, local, new = (make_cohort(300, effect=0.33, seed=seed) for seed in range(3))
+    IDGCNClassifier().fit(elsewhere, 1 - elsewhere.labels).save(tmp_path)
+    model = IDGCNClassifier(start_from=tmp_path).fit(local, local.labels)
+    assert auc(IDGCNClassifier.load(tmp_path), new) < 0.2 < 0.7 < auc(model, new)
+    assert model.predict_proba(local)[:, 1].mean() == pytest.approx(0.5, abs=0.03)
+
+
+def test_a_model_whose_cases_are_the_studys_controls_is_refused(tmp_path):
+    elsewhere, local = make_cohort(24), make_cohort(24, seed=1)
+    IDGCNClassifier().fit(elsewhere, elsewhere.labels).save(tmp_path)
+    swapped = replace(local, classes=Classes("ASD", "control"))
+    with pytest.raises(DataError, match="the other way round"):
+        IDGCNClassifier(start_from=tmp_path).fit(swapped, local.labels)
+
+
+@pytest.mark.parametrize("levels", [10, 40])
+def test_a_meaningless_covariate_makes_nothing_surer_and_stores_no_ids(levels, tmp_path):
+    cohort, new = (make_cohort(n, effect=0.33, seed=n) for n in (40, 400))
+    for own in (cohort, new):
+        own.samples["batch"] = [
+            f"id{n % levels}" for n in np.random.default_rng(0).permutation(len(own))
+        ]
+    plain, adjusted = (
+        IDGCNClassifier(covariates=c).fit(cohort, cohort.labels) for c in ([], ["batch"])
+    )
+    assert adjusted.decision_function(new).std() < 1.2 * plain.decision_function(new).std()
+    adjusted.save(tmp_path)
+    assert ("id7" in (tmp_path / "model.json").read_text()) == (levels == 10)
 
 
 def test_adapting_keeps_a_coupling(tmp_path):

@@ -77,7 +77,7 @@ def test_ridge_and_its_inner_folds_equal_scikit_learns():
     ("cohort", "views"),
     [
         (make_cohort(60, effect=0), {"linear"}),
-        (COHORT, {"strong-edges"}),
+        (make_cohort(200, 40, effect=0.4), {"strong-edges"}),
         (variable(), {"variability"}),
         (subtypes(), {"deviations"}),
         (moving(), {"spatial-deviations"}),
@@ -98,6 +98,17 @@ def test_two_subtypes_are_found_where_a_linear_model_is_at_chance():
     linear = ReferenceRidge().fit(cohort.correlation[:240], cohort.labels[:240])
     assert roc_auc_score(cohort.labels[240:], linear.predict(cohort.correlation[240:])) < 0.62
     assert auc(cohort, 240) > 0.9
+
+
+def test_deviations_that_cannot_be_seen_are_no_evidence_for_the_controls():
+    cohort, new = subtypes(), subtypes(120, seed=1)
+    model = IDGCNClassifier().fit(cohort, cohort.labels)
+    lost = np.isin(new.atlas.edges, [first for first, _ in ALTERED]).any(axis=0)
+    holed = replace(new, correlation=np.where(lost, np.nan, new.correlation))
+    short = cohort_of(make_samples(120), plain_scans(120, regions=24, seed=2, volumes=40))
+    controls = model.decision_function(new[new.labels == 0]).mean()
+    assert abs(model.decision_function(holed).mean()) < 0.4 * -controls
+    assert controls < model.decision_function(short).mean() < 0
 
 
 def test_the_graph_helps_where_an_effect_moves_among_neighbours():

@@ -39,6 +39,7 @@ _EDGE_Z = 2.5
 _VIEW_Z = 4.5
 # Noise in the series shrinks every correlation, in this direction.
 _NOISY_SHARE = 0.7
+_RARELY_THERE = 0.1
 
 
 class View(NamedTuple):
@@ -164,9 +165,25 @@ def _deviations(tensors: CohortTensors, recipe: NetworkRecipe, name: str) -> All
             return whole.by_edge(coupling(x.flatten(0, 1), graphs.take(rows).operator()).view_as(x))
 
         values = tensors.by_block(output)
-        return AllEdges(whole, values, spread_of(values - tensors.mean(values), tensors))
+        usual = usual_level(values, tensors, recipe)
+        values.addcmul_(1 - _presence(tensors, recipe), usual)
+        return AllEdges(whole, values, spread_of(values - usual, tensors))
 
     return tensors.memo.get((name, recipe.tempered, recipe.neighbors), build)
+
+
+def usual_level(values: Tensor, tensors: CohortTensors, recipe: NetworkRecipe) -> Tensor:
+    """The mean of (samples, edges) sizes, for a scan that is neither filled in nor tempered."""
+    return tensors.mean(values) / tensors.mean(_presence(tensors, recipe)).clamp_min(_RARELY_THERE)
+
+
+def _presence(tensors: CohortTensors, recipe: NetworkRecipe) -> Tensor:
+    whole, known = _static(tensors, recipe).features, tensors.correlation
+
+    def of_rows(rows: slice) -> Tensor:
+        return whole.presence(tensors.tangent()[rows], known[rows])
+
+    return tensors.memo.get("presence", lambda: tensors.by_block(of_rows))
 
 
 def _supported(views: list[View], ridge: Array, training: TrainingSet) -> View | None:

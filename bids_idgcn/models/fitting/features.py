@@ -45,10 +45,15 @@ class EdgeFeatures:
 
     def standardise(self, values: Tensor) -> Tensor:
         """A missing edge takes the mean, so it says nothing."""
-        standard = (values - self.mean).nan_to_num_().mul_(self.scale)
-        if self.tempered:  # Evidence is worth the inverse of its noise's variance.
-            standard /= standard.square().mean(dim=1, keepdim=True).clamp_min(1)
-        return standard
+        standard = self._scaled(values)
+        return standard.div_(_noise(standard)) if self.tempered else standard
+
+    def presence(self, values: Tensor, correlation: Tensor) -> Tensor:
+        """The share of its usual size that each feature would have if it said nothing."""
+        return correlation.isfinite() * _noise(self._scaled(values)).rsqrt()
+
+    def _scaled(self, values: Tensor) -> Tensor:
+        return (values - self.mean).nan_to_num_().mul_(self.scale)
 
     def by_region(self, edges: Tensor) -> Tensor:
         """(samples, edges) to (samples, regions, kept)."""
@@ -140,6 +145,11 @@ class AllEdges:
         labelled = fetch(self.values), training.labels, training.weights
         tensors = training.tensors
         return tensors.put(screening.forest_scores(*labelled, training.seed, tensors.workers))
+
+
+def _noise(standard: Tensor) -> Tensor:
+    """Each scan's variance over the training scans', if above it. Evidence is worth its inverse."""
+    return standard.square().mean(dim=1, keepdim=True).clamp_min(1)
 
 
 def spread_of(centred: Tensor, tensors: CohortTensors) -> Tensor:

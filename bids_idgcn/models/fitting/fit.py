@@ -14,7 +14,7 @@ from bids_idgcn.core.presets import NetworkRecipe
 from bids_idgcn.core.records import Array
 from bids_idgcn.models.dealing import derive_seed
 from bids_idgcn.models.devices import fetch, thread_map
-from bids_idgcn.models.fitting.closed_form import POOLING, fit_closed_form
+from bids_idgcn.models.fitting.closed_form import POOLING, fit_closed_form, usual_level
 from bids_idgcn.models.fitting.features import NodeFeatures, Sites
 from bids_idgcn.models.fitting.fitted import Fitted, new_network
 from bids_idgcn.models.fitting.ridge import Ridge, calibrate, centring
@@ -61,10 +61,9 @@ def fit_network(recipe: NetworkRecipe, training: TrainingSet) -> Fit:
 
 def adapt_network(earlier: Fitted, training: TrainingSet) -> Fit:
     """Keep the features and couplings, and add to the head a ridge fit to its local errors."""
-    tensors, sites = training.tensors, Sites.of(training.tensors)
-    unseen = np.full(len(tensors), "")
+    tensors, unseen = training.tensors, np.full(len(training.labels), "")
     before = tensors.memo.get((earlier, "before"), lambda: earlier.log_odds(tensors, unseen))
-    ridge = tensors.memo.get((earlier, Ridge), lambda: _ridge_on_code(earlier, training, sites))
+    ridge = tensors.memo.get((earlier, Ridge), lambda: _local_ridge(earlier, training, before))
     errors = training.labels - expit(before + centring(before, training))
     local = ridge.fit(training, _ODDS_PER_PROBABILITY * errors)
     held_out = before + training.held_out(local.scores)
@@ -73,19 +72,24 @@ def adapt_network(earlier: Fitted, training: TrainingSet) -> Fit:
     own = calibrate(held_out[:, None], training)[0].item()
     slope = (people * own + _PEOPLE_BEHIND_CALIBRATION) / (people + _PEOPLE_BEHIND_CALIBRATION)
     intercept = centring(slope * held_out, training)
-    centre = float(np.average(local.scores[:, -1], weights=training.weights))
+    site, kept = local.site[:-1], 1 + fetch(local.site[-1]).item()
+    centre = float(np.average(local.scores[:, -1] + (kept - 1) * before, weights=training.weights))
     members = copy.deepcopy(earlier.members)
     for member, change in zip(members, local.weight.chunk(len(members)), strict=True):
         head = member.head
-        head.weight.add_(len(members) * change.view_as(head.weight)).mul_(slope)
-        head.bias.sub_(centre).mul_(slope).add_(intercept)
-        head.site = nn.Parameter(slope * local.site, requires_grad=False)
-    model = replace(earlier, features=replace(earlier.features, sites=sites), members=members)
+        head.weight.mul_(kept).add_(len(members) * change.view_as(head.weight)).mul_(slope)
+        head.bias.mul_(kept).sub_(centre).mul_(slope).add_(intercept)
+        head.site = nn.Parameter(slope * site, requires_grad=False)
+    features = replace(earlier.features, sites=Sites.of(tensors))
+    model = replace(earlier, features=features, members=members)
     return Fit(_centred(model, training), slope * held_out + intercept)
 
 
-def _ridge_on_code(earlier: Fitted, training: TrainingSet, sites: Sites) -> Ridge:
-    """Variability is left out: it is too noisy to learn from in a small study."""
+def _local_ridge(earlier: Fitted, training: TrainingSet, before: Array) -> Ridge:
+    """Ridge on the code, the sites and the earlier score, which enough data can thus outvote.
+
+    Variability is left out: it is too noisy to learn from in a small study.
+    """
     tensors, features = training.tensors, earlier.features
     code = torch.cat(
         [
@@ -96,7 +100,10 @@ def _ridge_on_code(earlier: Fitted, training: TrainingSet, sites: Sites) -> Ridg
         ]
     )
     code.view(len(code), -1, features.width)[..., features.static.width :] = 0
-    covariate = tensors.put(sites.covariate(training.cohort.sites))
+    sites = Sites.of(tensors).covariate(training.cohort.sites)
+    covariate = tensors.put(
+        np.column_stack([sites, before - np.average(before, weights=tensors.weights)])
+    )
     return Ridge(code, tensors.put(tensors.weights), covariate, torch.zeros_like(code[0]))
 
 
@@ -119,4 +126,4 @@ def _centred(model: Fitted, training: TrainingSet) -> Fitted:
     if model.view not in POOLING:
         return model
     raw = replace(model, usual=None).attributions(training.tensors, training.cohort.sites)
-    return replace(model, usual=training.tensors.mean(raw))
+    return replace(model, usual=usual_level(raw, training.tensors, model.recipe))

@@ -26,7 +26,8 @@ class Fitted:
     """``members`` are averaged as log-odds.
 
     ``view`` names what a closed-form fit chose beside the ridge. If that is a deviation, which is
-    never negative, ``usual`` holds each edge's mean contribution in the training set.
+    never negative, ``usual`` holds each edge's mean contribution in the training set. A feature
+    that was filled in or tempered lacks some of that, which must not count as evidence.
     """
 
     recipe: NetworkRecipe
@@ -49,10 +50,17 @@ class Fitted:
         graphs = tensors.graphs(self.atlas.centroids, self.recipe.neighbors)
         for rows in parts or tensors.blocks():
             features = self.features.lay_out(static[rows], tensors.variability[rows])
-            yield Inputs(features, covariate[rows], *(own.take(rows) for own in graphs))
+            spatial, functional = (own.take(rows) for own in graphs)
+            presence = None
+            if self.usual is not None:
+                presence = self.features.static.presence(static[rows], tensors.correlation[rows])
+            yield Inputs(features, covariate[rows], spatial, functional, presence)
 
     def forward(self, inputs: Inputs) -> Tensor:
-        return torch.stack([member(inputs) for member in self.members]).mean(dim=0)
+        output = torch.stack([member(inputs) for member in self.members]).mean(dim=0)
+        if self.usual is None or inputs.presence is None:
+            return output
+        return output + (1 - inputs.presence) @ self.usual
 
     def log_odds(self, tensors: CohortTensors, sites: Array) -> Array:
         return fetch(torch.cat(list(map(self.forward, self.blocks(tensors, sites))))).astype(float)
@@ -74,7 +82,9 @@ class Fitted:
         network is linear along that ray, so the integral is exactly input times gradient.
         """
         by_edge = self.features.by_edge(self._gradient(inputs).mul_(inputs.features))
-        return by_edge if self.usual is None else by_edge.sub_(self.usual)
+        if self.usual is None or inputs.presence is None:
+            return by_edge
+        return by_edge.sub_(inputs.presence * self.usual)
 
     def attributions(self, tensors: CohortTensors, sites: Array) -> Tensor:
         return torch.cat(list(map(self.contributions, self.blocks(tensors, sites))))
