@@ -46,7 +46,7 @@ def read_abide(abide: Path, out: Path) -> tuple[Cohort, Series]:
 
 
 def global_signals(series: Series) -> list[Array]:
-    """Each scan's mean over the voxels of the first atlas, from its regions' sizes: (volumes, 1)."""
+    """Each scan's mean over the first atlas's voxels, from the regions' sizes: (volumes, 1)."""
     voxels = read_labels(packaged_image())[0]
     sizes = np.unique(voxels[voxels > 0], return_counts=True)[1]
     return [np.nan_to_num(scan) @ sizes[:, None] / sizes.sum() for scan in series[0]]
