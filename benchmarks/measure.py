@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 import psutil
@@ -28,11 +29,11 @@ def timed(call: Callable[[], object], rounds: int = 1) -> float:
     return sorted(times)[rounds // 2]
 
 
-def run(*command: object) -> Cost:
+def run(*command: object, folder: Path | None = None) -> Cost:
     """Wall time, and the sampled peak of resident memory over the process and its workers."""
     peak, start = 0, time.perf_counter()
     with tempfile.TemporaryFile() as log:
-        process = psutil.Popen(list(map(str, command)), stdout=log, stderr=log)
+        process = psutil.Popen(list(map(str, command)), stdout=log, stderr=log, cwd=folder)
         while process.poll() is None:
             with suppress(psutil.Error):
                 tree = [process, *process.children(recursive=True)]
