@@ -1,11 +1,14 @@
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
 from bids_idgcn import IDGCNClassifier
 from bids_idgcn.core.errors import DataError, MissingInputError
-from tests.cohorts import make_cohort
+from tests.cohorts import make_cohort, with_atlases
+
+STORED = Path(__file__).with_name("stored")
 
 
 @pytest.fixture(scope="module")
@@ -51,3 +54,16 @@ def test_a_newer_format_asks_for_an_upgrade(folder):
 
 def test_the_analysis_folder_stands_for_its_model(folder):
     assert IDGCNClassifier.load(folder.parent).origin_.participants == 24
+
+
+@pytest.mark.parametrize("stored", sorted(STORED.iterdir()), ids=lambda path: path.name)
+def test_a_stored_model_of_any_kind_gives_what_it_gave_then_also_once_saved_anew(stored, tmp_path):
+    """Each was written by the release that brought its format, and never changes."""
+    new = with_atlases(*(make_cohort(6, regions, seed=1) for regions in (12, 13)))
+    new.samples["age"] = range(6)
+    IDGCNClassifier.load(stored).save(tmp_path)
+    then = json.loads((stored / "probabilities.json").read_text())
+    for folder in (stored, tmp_path):
+        assert IDGCNClassifier.load(folder).predict_proba(new)[:, 1] == pytest.approx(
+            then, abs=1e-5
+        )
