@@ -42,11 +42,6 @@ def weighted_observed(values: Array, weights: Array) -> Array:
     return ratio(total, count)
 
 
-def observed_mean(vectors: Array, weights: Array) -> Array:
-    """Each edge's weighted mean over the samples that have it, and 0 where none does."""
-    return np.nan_to_num(weighted_observed(vectors, weights)).astype(np.float32)
-
-
 def ratio(part: Array, whole: Array) -> Array:
     """``part / whole``, and NaN where there is no whole."""
     return np.divide(part, whole, out=np.full(np.shape(part), np.nan), where=whole > 0)

@@ -11,12 +11,12 @@ from torch import Tensor
 
 from bids_idgcn.core.presets import NetworkRecipe
 from bids_idgcn.core.records import Array, Atlas, Processing
-from bids_idgcn.models.compatibility import shared_atlases
 from bids_idgcn.models.devices import fetch
 from bids_idgcn.models.fitting.fit import adapt_network, fit_network
 from bids_idgcn.models.fitting.fitted import Fitted
-from bids_idgcn.models.likeness import Likeness
-from bids_idgcn.models.membership import Membership
+from bids_idgcn.models.guards.compatibility import shared_atlases
+from bids_idgcn.models.guards.likeness import Likeness
+from bids_idgcn.models.guards.membership import Membership
 from bids_idgcn.models.readout import MOTION, Readout, has_motion
 from bids_idgcn.models.tensors import CohortTensors, Memo
 from bids_idgcn.models.training_set import TrainingSet

@@ -18,8 +18,8 @@ from bids_idgcn.models.fitting.closed_form import add_coupling
 from bids_idgcn.models.fitting.features import EdgeFeatures, NodeFeatures, Sites
 from bids_idgcn.models.fitting.fitted import Fitted, new_network
 from bids_idgcn.models.folder import ModelFolder, Origin, carry_atlas, write_folder
-from bids_idgcn.models.likeness import Likeness, pattern_of
-from bids_idgcn.models.membership import Membership
+from bids_idgcn.models.guards.likeness import Likeness, pattern_of
+from bids_idgcn.models.guards.membership import Membership
 from bids_idgcn.models.readout import Readout
 from bids_idgcn.nn.networks import IDGCN, Network
 

@@ -19,8 +19,8 @@ from bids_idgcn.explain.accounts import apply_model
 from bids_idgcn.explain.individuals import individual_maps
 from bids_idgcn.models.classifier import IDGCNClassifier
 from bids_idgcn.models.cohort import Cohort
-from bids_idgcn.models.compatibility import check_site_map, shared_atlases
 from bids_idgcn.models.folder import model_needs
+from bids_idgcn.models.guards.compatibility import check_site_map, shared_atlases
 from bids_idgcn.workflows import publishing
 from bids_idgcn.workflows.plan import Plan
 from bids_idgcn.workflows.saved_models import known_families, open_model

@@ -17,7 +17,7 @@ from bids_idgcn.derivatives.runs import Derivatives
 from bids_idgcn.extraction.atlas import AtlasSource
 from bids_idgcn.extraction.atlas_files import atlas_copy
 from bids_idgcn.extraction.treatment import outcome, same_effect
-from bids_idgcn.models.compatibility import check_processing
+from bids_idgcn.models.guards.compatibility import check_processing
 from bids_idgcn.workflows.survey import Survey
 
 logger = logging.getLogger(__name__)

@@ -22,7 +22,7 @@ from bids_idgcn.derivatives.identity import identities
 from bids_idgcn.derivatives.people import VISIT, visit_names
 from bids_idgcn.models.cohort import Cohort, Connectomes
 from bids_idgcn.models.devices import single_threaded
-from bids_idgcn.models.membership import join_duplicates
+from bids_idgcn.models.guards.membership import join_duplicates
 from bids_idgcn.phenotypes.reading import Phenotypes, read_phenotypes
 from bids_idgcn.workflows.participant import extract
 from bids_idgcn.workflows.plan import Plan, in_common_band, plan_extraction, plan_for_reference

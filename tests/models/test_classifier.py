@@ -13,7 +13,7 @@ from benchmarks import studies
 from bids_idgcn import IDGCNClassifier, to_pyg
 from bids_idgcn.core.errors import DataError, UsageError
 from bids_idgcn.core.records import Identity, Processing
-from bids_idgcn.models.membership import join_duplicates
+from bids_idgcn.models.guards.membership import join_duplicates
 from tests.cohorts import make_atlas, make_cohort, make_samples
 
 COHORT, NEW = make_cohort(), make_cohort(48, seed=1)

@@ -1,7 +1,7 @@
 import pytest
 
 from bids_idgcn.core.records import Processing
-from bids_idgcn.models.compatibility import processing_caveats
+from bids_idgcn.models.guards.compatibility import processing_caveats
 
 
 def caveats(trained, given):

@@ -18,7 +18,7 @@ from bids import BIDSLayout
 from bids_idgcn.cli.main import main
 from bids_idgcn.core.errors import DataError, OutputError, UsageError
 from bids_idgcn.core.records import Processing
-from bids_idgcn.models.compatibility import processing_caveats
+from bids_idgcn.models.guards.compatibility import processing_caveats
 from tests.studies import LABELS, Study, confounds_table, save, snapshot
 
 
