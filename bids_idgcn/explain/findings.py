@@ -58,7 +58,14 @@ def find_differences(
     contrast = group_contrast(samples, adjustment)
     if contrast is None:
         unknown = np.full(features.shape[1], np.nan)
-        return Findings(t=unknown, q=unknown, adjusted_for=names, caveats=(_UNTESTABLE,))
+        untested = network_pairs(atlas).assign(z=np.nan, p_corrected=np.nan)
+        return Findings(
+            t=unknown,
+            q=unknown,
+            adjusted_for=names,
+            networks=untested if atlas.networks else None,
+            caveats=(_UNTESTABLE,),
+        )
 
     test, halves = EdgeTest(samples, adjustment, contrast, device), _halves(samples, design, seed)
     t, by_pair = np.empty(features.shape[1]), torch.zeros((), device=device)

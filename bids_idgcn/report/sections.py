@@ -150,7 +150,7 @@ def _edges(results: Results, maps: AtlasMaps, pictures: _Pictures) -> _Blocks:
     return [
         Paragraph(caution, warning=True) if at_chance(results) else None,
         _said(on_confounds.verdict(results)),
-        _said(on_maps.edges(maps)),
+        _said(on_maps.edges(maps)) or Paragraph("No edge or network could be tested."),
         _said(on_maps.stability(maps, "findings")),
         edge_tables.leading(maps, results.classes, start),
         pictures.get("edges") if maps.atlas.has_coordinates else Paragraph(unplaced),

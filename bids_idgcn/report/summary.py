@@ -182,6 +182,8 @@ def _against(results: Results, method: str) -> Finding | None:
             f"The AUC is {number(other.value)} for {name}. In a confounded study, a higher AUC "
             "than that does not show that ID-GCN reads the diagnosis."
         )
+    if gap.low > 0 and at_chance(results):
+        return Finding(f"The AUC is {number(other.value)} for {name}, and ID-GCN's may be chance.")
     if not gap.bounded:
         return Finding(f"The AUC is {number(other.value)} for {name}; the gap was not tested.")
     verdict = (

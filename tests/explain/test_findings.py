@@ -130,7 +130,7 @@ def test_nothing_is_tested_where_a_confound_separates_the_groups(column):
     )
     found = find_differences(features + label.to_numpy()[:, None], samples, ATLAS)
     assert np.isnan(found.q).all()
-    assert found.networks is None
+    assert found.networks["p_corrected"].isna().all()
     assert "too few cases and controls are alike" in found.caveats[0]
 
 

@@ -72,6 +72,11 @@ def test_a_perfect_score_in_a_few_people_is_not_shown_as_certain():
     assert "ASD group has only 2 scored participants" in warned(results)
 
 
+def test_a_result_at_chance_is_not_called_better_than_a_reference_below_it(results):
+    assert "is better" in said(results)
+    assert "is better" not in said(with_score(results, "auc", "fold-mean", 0.6, 0.4, 0.8))
+
+
 def test_no_method_is_called_better_without_a_test(results):
     assert "better" not in said(changed(results, differences=None))
 

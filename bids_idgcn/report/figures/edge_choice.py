@@ -17,7 +17,7 @@ from bids_idgcn.report.text.wording import count
 _BRIEFLY = {
     r"^(L)eft |^(R)ight ": r"\1\2 ",
     r"(ant|post|sup|inf)erior division": r"\1.",
-    r" \(.*\)| part$": "",
+    r" \(.*\)| part\b": "",
     r"\b(Sup|Inf)erior\b": r"\1.",
     r"\bGyrus\b": "G.",
     r"\bCortex\b": "C.",

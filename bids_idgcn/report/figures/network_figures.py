@@ -82,7 +82,8 @@ def connectogram(maps: AtlasMaps, classes: Classes) -> Drawing | None:
     curves = (1 - step) ** 2 * first + step**2 * second + step * (1 - step) * (first + second) / 4
     axes.add_collection(edge_lines(curves.swapaxes(0, 1), drawn.weights), autolim=False)
 
-    kinds = sorted(set(groups))
+    # Not every atlas has a cerebellum, and a network should keep its colour between them.
+    kinds = sorted(set(groups), key=lambda kind: (kind == "Cerebellum", kind))
     colours = dict(zip(kinds, cycle(_PALETTE)))
     x, y = points.T
     axes.scatter(x[regions], y[regions], c=[colours[k] for k in groups[regions]], s=42, zorder=3)

@@ -90,7 +90,8 @@ def _described(row: dict, group: str) -> str:
 
 def exclusions(results: Results) -> list[Table]:
     """What was set aside, apart from the visits that are included and only have a note."""
-    rows = results.exclusions.sort_values("stage", key=lambda s: s == "no-label", kind="stable")
+    last = ("no-label", "selection")  # These can be most of a study, and are no surprise.
+    rows = results.exclusions.sort_values("stage", key=lambda s: s.isin(last), kind="stable")
     used = flag(rows, "included") & rows["run"].isna()
     copies = used & (rows["stage"] == "duplicate")
     parts = {

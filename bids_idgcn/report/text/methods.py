@@ -204,7 +204,7 @@ def _differences(results: Results, maps: AtlasMaps) -> Iterator[str]:
             "leverage, with Bell and McCaffrey's degrees of freedom. The false discovery rate was "
             f"held at {FINDING_Q} within each atlas (Benjamini and Hochberg, 1995)."
         )
-    if summarised := [own.atlas.name for own in results.maps if own.networks is not None]:
+    if summarised := [m.atlas.name for m in results.maps if len(lookup.known(m.networks, "z"))]:
         yield (
             "The adjusted differences were also summed within each pair of networks, and turned "
             "into a z against labels shuffled within sites, with p-values corrected by the "
