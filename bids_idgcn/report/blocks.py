@@ -61,12 +61,12 @@ def estimated(title: str, estimates: Sequence[Estimate], spec: str = ".2f") -> C
 
 @dataclass(frozen=True)
 class Paragraph:
-    """Text, which may end with a link to a file beside the report."""
+    """A ``warning`` limits what the result means. A ``link`` to a file beside the page ends it."""
 
     kind: ClassVar[str] = "paragraph"
     text: str
-    link: str = ""
     warning: bool = False
+    link: str = ""
 
 
 @dataclass(frozen=True)

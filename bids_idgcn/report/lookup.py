@@ -3,9 +3,12 @@
 from collections import defaultdict
 from functools import lru_cache
 from math import nan
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from bids_idgcn.core.records import Array, Classes
 from bids_idgcn.core.results import FINDING_Q, MAIN, METHOD_NAMES, PACKAGED, AtlasMaps, Results
 from bids_idgcn.report.text.wording import Estimate
 
@@ -14,6 +17,14 @@ SIGNIFICANCE = 0.05
 HANDFUL = 20  # up to this many new people, a table says more than a figure
 # Small folds have few pairs, and inflate the calibration error.
 _POOLED = ("within_site_auc", "matched_auc", "calibration_error")
+
+
+class Group(NamedTuple):
+    """``style`` names its colour, and ``values`` are sorted."""
+
+    name: str
+    style: str
+    values: Array
 
 
 def select(table: pd.DataFrame | None, **values: object) -> pd.DataFrame:
@@ -116,6 +127,20 @@ def flag(rows: pd.DataFrame, column: str) -> pd.Series:
 
 def people(rows: pd.DataFrame) -> int:
     return 0 if rows.empty else int(rows["participant_id"].nunique())
+
+
+def by_group(values: pd.Series, labels: pd.Series, classes: Classes) -> list[Group]:
+    """The cases, the controls and the unlabelled, if they have any value."""
+    members = [
+        (classes.positive, "case", labels == classes.positive),
+        (classes.negative, "control", labels == classes.negative),
+        ("the unlabelled", "unlabelled", labels.isna()),
+    ]
+    groups = [
+        Group(name, style, np.sort(values[own].dropna().to_numpy(float)))
+        for name, style, own in members
+    ]
+    return [group for group in groups if len(group.values)]
 
 
 def analysed(results: Results) -> pd.DataFrame:

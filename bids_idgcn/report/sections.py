@@ -8,7 +8,7 @@ from bids_idgcn.report.blocks import Block, Paragraph, Picture, Section
 from bids_idgcn.report.summary import at_chance
 from bids_idgcn.report.tables import cohort_tables, edge_tables, person_tables, score_tables
 from bids_idgcn.report.text import on_confounds, on_maps
-from bids_idgcn.report.text.wording import Finding, count, in_words, number
+from bids_idgcn.report.text.wording import count, in_words, number
 
 _Blocks = list[Block | None]
 _Plan = list[tuple[str, str, _Blocks]]
@@ -36,10 +36,6 @@ def sections(results: Results, pictures: _Pictures) -> list[Section]:
     return [section for section in found if section.blocks]
 
 
-def _said(finding: Finding | None) -> Paragraph | None:
-    return Paragraph(finding.text, warning=finding.warning) if finding else None
-
-
 def _participants(results: Results) -> _Blocks:
     samples = results.samples
     included = count(lookup.people(samples), "participant")
@@ -50,7 +46,7 @@ def _participants(results: Results) -> _Blocks:
     if unlabelled and not results.applied:
         opening += f"; {unlabelled:,} of them had no label, and are in no score"
     opening += f". Excluded: {lookup.people(lookup.left_out(results)) or 'nobody'}."
-    link = Paragraph("All such rows are in", f"desc-{results.label}_exclusions.tsv")
+    link = Paragraph("All such rows are in", link=f"desc-{results.label}_exclusions.tsv")
     return [
         Paragraph(opening),
         cohort_tables.inclusion(results),
@@ -72,14 +68,14 @@ def _about_model(results: Results) -> Paragraph:
 
 
 def _predictions_link(results: Results) -> Paragraph:
-    return Paragraph("Every prediction is in", f"desc-{results.label}_predictions.tsv")
+    return Paragraph("Every prediction is in", link=f"desc-{results.label}_predictions.tsv")
 
 
 def _links(results: Results) -> _Blocks:
     terms = (
         Paragraph(
             f"Every term{lookup.suffix(results, maps)} is in",
-            f"atlas-{maps.atlas.name}_desc-participants_networks.tsv",
+            link=f"atlas-{maps.atlas.name}_desc-participants_networks.tsv",
         )
         for maps in results.maps
         if maps.terms is not None
@@ -117,8 +113,8 @@ def _of_atlas(results: Results, maps: AtlasMaps, pictures: _Pictures) -> _Plan:
     of = lookup.suffix(results, maps)
     own = {name.removeprefix(start): p for name, p in pictures.items() if name.startswith(start)}
     networks: _Blocks = [
-        _said(on_maps.networks(maps, classes)),
-        _said(on_maps.stability(maps, "networks")),
+        on_maps.networks(maps, classes),
+        on_maps.stability(maps, "networks"),
         own.get("networks"),
         edge_tables.networks(maps, start),
     ]
@@ -149,17 +145,17 @@ def _edges(results: Results, maps: AtlasMaps, pictures: _Pictures) -> _Blocks:
     caution = "The model was not shown to beat chance, so its maps may be noise."
     return [
         Paragraph(caution, warning=True) if at_chance(results) else None,
-        _said(on_confounds.verdict(results)),
-        _said(on_maps.edges(maps)) or Paragraph("No edge or network could be tested."),
-        _said(on_maps.stability(maps, "findings")),
+        on_confounds.verdict(results),
+        on_maps.edges(maps) or Paragraph("No edge or network could be tested."),
+        on_maps.stability(maps, "findings"),
         edge_tables.leading(maps, results.classes, start),
         pictures.get("edges") if maps.atlas.has_coordinates else Paragraph(unplaced),
         pictures.get("connectogram"),
         Paragraph(meaning),
-        _said(on_maps.importance(maps, results.model.started_from)),
+        on_maps.importance(maps, results.model.started_from),
         edge_tables.stability(maps, start),
         edge_tables.edges(maps, results.classes, start),
-        Paragraph("Every edge is in", f"atlas-{maps.atlas.name}_desc-edges_importance.tsv"),
+        Paragraph("Every edge is in", link=f"atlas-{maps.atlas.name}_desc-edges_importance.tsv"),
         pictures.get("matrix"),
         pictures.get("haufe"),
     ]

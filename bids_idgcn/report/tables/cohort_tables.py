@@ -8,7 +8,6 @@ from bids_idgcn.report.blocks import Column, Table
 from bids_idgcn.report.lookup import flag
 from bids_idgcn.report.text.wording import number, text
 
-UNLABELLED = "No label"
 _STAGES = {
     "failed": "Could not be read",
     "quality": "Poor quality",

@@ -41,16 +41,13 @@ def stability(maps: AtlasMaps, prefix: str) -> Table:
     )
 
 
-def leading(maps: AtlasMaps, classes: Classes, prefix: str) -> Table | None:
-    rows = lookup.leading_edges(maps)
-    if rows.empty:
-        return None
+def leading(maps: AtlasMaps, classes: Classes, prefix: str) -> Table:
     return Table(
         f"{prefix}leading-edges",
         "Edges that differ and are relied on",
         f"Most important first. A positive t is higher in {classes.positive}, and q is the share "
         "of false discoveries to expect.",
-        _edge_columns(maps, rows),
+        _edge_columns(maps, lookup.leading_edges(maps)),
         sortable=True,
     )
 

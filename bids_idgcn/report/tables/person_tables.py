@@ -56,8 +56,10 @@ def card(results: Results) -> Card | None:
     facts = [Column(f"Probability of {results.classes.positive}", probability, ".2f")]
     if len(neutral := _first_repeat(results, NEUTRAL)):
         facts.append(Column("Motion-neutral probability", own(neutral, "probability"), ".2f"))
-    spread = []
-    for name, style, others in _groups(results, rows):
+    spread, new = [], rows[~flag(rows, "in_training")]
+    for name, style, others in lookup.by_group(new["probability"], new["label"], results.classes):
+        if len(others) < _FEWEST_IN_GROUP:
+            continue
         below = np.searchsorted(others, probability) / len(others)
         share = np.where(np.isnan(probability), np.nan, below)
         facts.append(Column(f"Percentile among {name}", 100 * share, ".0f"))
@@ -140,21 +142,6 @@ def _owned(rows: pd.DataFrame, visits: pd.Index | None) -> pd.DataFrame:
         return rows
     rows = rows.assign(owner=visits.get_indexer(_visits(rows)))
     return rows[rows["owner"] >= 0]
-
-
-def _groups(results: Results, rows: pd.DataFrame) -> list[tuple[str, str, Array]]:
-    """The name, style and sorted probabilities of each group that is large enough to show."""
-    rows = rows[~flag(rows, "in_training")].dropna(subset="probability")
-    members = [
-        (results.classes.positive, "case", rows["label"] == results.classes.positive),
-        (results.classes.negative, "control", rows["label"] == results.classes.negative),
-        ("the unlabelled", "unlabelled", rows["label"].isna()),
-    ]
-    return [
-        (name, style, np.sort(rows.loc[own, "probability"].to_numpy(float)))
-        for name, style, own in members
-        if own.sum() >= _FEWEST_IN_GROUP
-    ]
 
 
 def _first_repeat(results: Results, method: str) -> pd.DataFrame:

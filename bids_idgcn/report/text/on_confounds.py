@@ -6,13 +6,14 @@ import pandas as pd
 
 from bids_idgcn.core.results import HIGH_MOTION, MAIN, NEUTRAL, Results
 from bids_idgcn.report import lookup
+from bids_idgcn.report.blocks import Paragraph
 from bids_idgcn.report.lookup import CHANCE
-from bids_idgcn.report.text.wording import Finding, confound_words, count, in_words, number
+from bids_idgcn.report.text.wording import confound_words, count, in_words, number
 
 _FEWEST_MOVERS = 5
 
 
-def verdict(results: Results) -> Finding | None:
+def verdict(results: Results) -> Paragraph | None:
     if results.confounding is None or not results.confounding.confounded:
         return None
     by = confound_words(results.confounding.telling)
@@ -20,10 +21,10 @@ def verdict(results: Results) -> Finding | None:
         f"This study is confounded{f' by {by}' if by else ''}: the label can be told without "
         "looking at the brain."
     )
-    return Finding(" ".join([opening, *results.confounding.reasons]), warning=True)
+    return Paragraph(" ".join([opening, *results.confounding.reasons]), warning=True)
 
 
-def checked(results: Results) -> Finding | None:
+def checked(results: Results) -> Paragraph | None:
     """Which confounds the verdict rests on, and which it could not."""
     if (found := results.confounding) is None:
         return None
@@ -33,22 +34,22 @@ def checked(results: Results) -> Finding | None:
         "Not available, so not ruled out": found.unavailable,
     }
     sentences = [f"{lead}: {confound_words(names)}." for lead, names in lists.items() if names]
-    return Finding(" ".join(sentences)) if sentences else None
+    return Paragraph(" ".join(sentences)) if sentences else None
 
 
-def covariates(results: Results) -> Finding | None:
+def covariates(results: Results) -> Paragraph | None:
     if not results.model.covariates:
         return None
     names = confound_words(results.model.covariates)
-    return Finding(f"The influence of {names} was taken out of ID-GCN's score.")
+    return Paragraph(f"The influence of {names} was taken out of ID-GCN's score.")
 
 
-def motion(results: Results) -> Finding | None:
+def motion(results: Results) -> Paragraph | None:
     """How the score follows motion, the AUC among people who moved alike, and the neutral AUC."""
     if not lookup.score(results, "auc").known:
         return None
     if lookup.known(results.samples, "mean_fd").empty:
-        return Finding("There are no motion figures, so the score may follow head motion unseen.")
+        return Paragraph("There are no motion figures, so the score may follow head motion unseen.")
     trends = lookup.known(lookup.select(results.motion, method=MAIN), "rho")
     follows = not trends.empty and bool(((trends["ci_low"] > 0) | (trends["ci_high"] < 0)).any())
     matched = lookup.score(results, "matched_auc")
@@ -59,7 +60,7 @@ def motion(results: Results) -> Finding | None:
             "With its dependence on motion taken out, the same model (motion-neutral ID-GCN) "
             f"scores {neutral.describe()}."
         )
-    return Finding(" ".join(sentences), warning=follows or vanishes)
+    return Paragraph(" ".join(sentences), warning=follows or vanishes)
 
 
 def matched_on(results: Results) -> str:
@@ -100,7 +101,7 @@ def _matched(results: Results, vanishes: bool) -> str:
     )
 
 
-def duplicates(results: Results) -> Finding | None:
+def duplicates(results: Results) -> Paragraph | None:
     """Copies of one scan are made one family, which is how they are paired here."""
     rows = lookup.select(results.exclusions, stage="duplicate")
     if rows.empty:
@@ -114,7 +115,7 @@ def duplicates(results: Results) -> Finding | None:
     if not opposed:
         return None
     shown = "; ".join(opposed[:3]) + (f"; and {len(opposed) - 3:,} more" if opposed[3:] else "")
-    return Finding(
+    return Paragraph(
         f"{count(len(opposed), 'scan')} {'appears' if len(opposed) == 1 else 'appear'} twice with "
         f"opposite diagnoses, so one label of each pair is wrong: {shown}. Both copies are "
         "included, and no fold separates them.",

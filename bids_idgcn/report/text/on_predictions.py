@@ -6,14 +6,15 @@ import pandas as pd
 
 from bids_idgcn.core.results import HIGH_MOTION, NEUTRAL, Results
 from bids_idgcn.report import lookup
+from bids_idgcn.report.blocks import Paragraph
 from bids_idgcn.report.lookup import flag, people
-from bids_idgcn.report.text.wording import Finding, count, in_words, number
+from bids_idgcn.report.text.wording import count, in_words, number
 
 
-def application(results: Results) -> Iterator[Finding]:
+def application(results: Results) -> Iterator[Paragraph]:
     rows = lookup.new_predictions(results)
     if rows.empty:
-        yield Finding("The model was applied to nobody.", warning=True)
+        yield Paragraph("The model was applied to nobody.", warning=True)
         return
     judged = lookup.known(rows, "probability")
     if len(rows) == 1:
@@ -24,19 +25,19 @@ def application(results: Results) -> Iterator[Finding]:
             who = f"{len(rows):,} visits of {who}"
         calls = [f"{n} for {(rows['prediction'] == n).sum():,}" for n in results.classes[::-1]]
         outcome = f"It predicts {in_words(calls)}." if len(judged) else "It judged none of them."
-        yield Finding(f"The model was applied to {who}. {outcome}")
+        yield Paragraph(f"The model was applied to {who}. {outcome}")
         yield from unlike(rows)
     if known := people(rows[flag(rows, "in_training")]):
         verb = "was" if known == 1 else "were"
         where = "in, or related to someone in," if results.evaluation.families else "in"
-        yield Finding(
+        yield Paragraph(
             f"{count(known, 'participant')} {verb} {where} the model's training set. Such "
             "predictions look better than they are, so they are flagged and left out of every "
             "score.",
             warning=True,
         )
     if unseen := sorted(judged.loc[~flag(judged, "site_seen"), "site"].astype(str).unique()):
-        yield Finding(
+        yield Paragraph(
             f"The model has not seen {'site' if len(unseen) == 1 else 'the sites'} "
             f"{in_words(unseen)}, and uses its mean site effect there. Probabilities can be "
             "shifted at a new site.",
@@ -44,10 +45,10 @@ def application(results: Results) -> Iterator[Finding]:
         )
 
 
-def unlike(rows: pd.DataFrame) -> Iterator[Finding]:
+def unlike(rows: pd.DataFrame) -> Iterator[Paragraph]:
     if len(refused := lookup.known(rows, "unlike_training")):
         verb = "is" if len(refused) == 1 else "are"
-        yield Finding(
+        yield Paragraph(
             f"{count(len(refused), 'scan')} got no prediction, and {verb} in no score, for being "
             f"unlike the training data: {in_words(refused['participant_id'].unique(), most=4)}. "
             "The table of predictions gives each reason.",
@@ -55,17 +56,17 @@ def unlike(rows: pd.DataFrame) -> Iterator[Finding]:
         )
 
 
-def _one_visit(results: Results, row: pd.Series) -> Iterator[Finding]:
+def _one_visit(results: Results, row: pd.Series) -> Iterator[Paragraph]:
     who, positive = row["participant_id"], results.classes.positive
     if pd.isna(row["probability"]):
         reason = str(row.get("unlike_training")).rstrip(".")
-        yield Finding(
+        yield Paragraph(
             f"The model gives {who} no prediction, since the scan is unlike its training data: "
             f"{reason}.",
             warning=True,
         )
         return
-    yield Finding(
+    yield Paragraph(
         f"The model gives {who} a probability of {number(row['probability'])} for {positive}. "
         f"With its threshold of {number(results.model.threshold)}, the prediction is "
         f"{row['prediction']}."
@@ -82,4 +83,4 @@ def _one_visit(results: Results, row: pd.Series) -> Iterator[Finding]:
             f"{number(neutral['probability'].iloc[0])}."
         )
     if sentences:
-        yield Finding(" ".join(sentences), warning=moved)
+        yield Paragraph(" ".join(sentences), warning=moved)

@@ -10,13 +10,6 @@ from bids_idgcn.core.records import MISSING
 from bids_idgcn.core.results import CONFOUND_NAMES
 
 
-class Finding(NamedTuple):
-    """A sentence or two; ``warning`` marks one that limits what the result means."""
-
-    text: str
-    warning: bool = False
-
-
 class Estimate(NamedTuple):
     """A value and its 95% confidence interval."""
 
