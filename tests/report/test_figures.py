@@ -8,7 +8,6 @@ from sklearn.metrics import roc_auc_score
 
 from bids_idgcn.core.records import Classes
 from bids_idgcn.core.results import MAIN
-from bids_idgcn.extraction.atlas import packaged_atlas
 from bids_idgcn.report import lookup
 from bids_idgcn.report.figures import (
     brain_figures,
@@ -17,7 +16,6 @@ from bids_idgcn.report.figures import (
     network_figures,
     score_figures,
 )
-from bids_idgcn.report.figures.glass_brain import new_views
 from tests.report.mock_results import CLASSES, mock_results
 
 
@@ -51,13 +49,12 @@ def test_the_glass_brain_draws_the_leading_edges_and_names_their_regions():
     maps = results.maps[0]
     leading = maps.edges.iloc[[0, 2, 3]]
     (above,) = (a for a in brain_figures.edges(maps, CLASSES).figure.axes if len(a.texts) > 2)
-    _, lines, *_ = above.collections
-    assert len(lines.get_segments()) == len(leading)
+    assert len(above.lines) == len(leading)
     ends = [maps.atlas.names.index(leading[end].iloc[0]) for end in ("region_a", "region_b")]
-    widest = np.argmax(lines.get_linewidths())
+    widest = max(above.lines, key=lambda line: line.get_linewidth())
     expected = maps.atlas.centroids[ends, :2]
-    np.testing.assert_allclose(lines.get_segments()[widest], expected)
-    assert to_hex(lines.get_colors()[widest]) == (
+    np.testing.assert_allclose(np.sort(widest.get_xydata(), axis=0), np.sort(expected, axis=0))
+    assert to_hex(widest.get_color()) == (
         canvas.VERMILLION if leading["t"].iloc[0] > 0 else canvas.BLUE
     )
 
@@ -67,15 +64,6 @@ def test_the_glass_brain_draws_the_leading_edges_and_names_their_regions():
         region = maps.atlas.names.index(text.get_text())
         np.testing.assert_allclose(node, maps.atlas.centroids[region, :2])
         assert end[1] == pytest.approx(text.get_position()[1])
-
-
-@pytest.mark.parametrize(("view", "plane"), [("x", [1, 2]), ("y", [0, 2]), ("z", [0, 1])])
-def test_the_packaged_regions_lie_inside_the_outline_and_fill_it(view, plane):
-    (axes,) = new_views(canvas.new_figure(2), (0, 0, 1, 1), view).values()
-    outline = np.vstack([path.vertices for path in axes.collections[0].get_paths()])
-    points = packaged_atlas().centroids[:, plane]
-    margins = np.array([points.min(0) - outline.min(0), outline.max(0) - points.max(0)])
-    assert ((margins > 0) & (margins < 40)).all()
 
 
 def test_without_findings_the_figures_say_that_they_show_none():

@@ -1,19 +1,26 @@
 """Figures of the edges and regions that the model relies on."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
-from matplotlib.colors import CenteredNorm
+from matplotlib.colors import CenteredNorm, ListedColormap
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
+from nilearn.plotting import plot_connectome
 
 from bids_idgcn.core.records import Array, Atlas, Classes
 from bids_idgcn.core.results import AtlasMaps
 from bids_idgcn.report import lookup
-from bids_idgcn.report.figures.canvas import GREY, Drawing, new_figure, short
-from bids_idgcn.report.figures.edge_choice import brief, drawn_edges, edge_keys, region_pairs, top
-from bids_idgcn.report.figures.glass_brain import add_edges, add_regions, new_views
+from bids_idgcn.report.figures.canvas import BLUE, GREY, INK, VERMILLION, Drawing, new_figure, short
+from bids_idgcn.report.figures.edge_choice import brief, drawn_edges, region_pairs, top
 
 _DRAWN_EDGES = 20
 _MATRIX_REGIONS = 30
@@ -24,12 +31,13 @@ def edges(maps: AtlasMaps, classes: Classes) -> Drawing | None:
     drawn = drawn_edges(maps, classes, _DRAWN_EDGES)
     if drawn is None or not maps.atlas.has_coordinates:
         return None
+    regions, adjacency = _graph(drawn.pairs, drawn.weights)
+    points = maps.atlas.centroids[regions]
     figure = new_figure(5.8, laid_out=False)
-    panels = new_views(figure, (0.32, 0.4, 0.36, 0.55), "z")
-    panels |= new_views(figure, (0.15, 0.05, 0.7, 0.33), "xy")
-    add_edges(panels, maps.atlas.centroids[drawn.pairs], drawn.weights)
-    _name_nodes(panels["z"], maps.atlas, np.unique(drawn.pairs))
-    figure.legend(edge_keys(), drawn.legend, loc="lower center", ncols=2)
+    above = _glass_brain(figure, (0.32, 0.4, 0.36, 0.55), "z", adjacency, points)
+    _glass_brain(figure, (0.15, 0.05, 0.7, 0.33), "yx", adjacency, points)
+    _name_nodes(above, maps.atlas, regions)
+    _legend(figure, drawn.legend)
     views = "From above, from the side and from behind."
     return Drawing(figure, f"Glass brain of {drawn.title}", f"{drawn.caption} {views}")
 
@@ -39,13 +47,13 @@ def haufe(maps: AtlasMaps, classes: Classes) -> Drawing | None:
     if rows.empty or not maps.atlas.has_coordinates:
         return None
     rows = top(rows.sort_values("haufe", key=abs, ascending=False), _DRAWN_EDGES)
+    regions, adjacency = _graph(region_pairs(maps.atlas, rows), rows["haufe"].to_numpy(float))
     figure = new_figure(2.9, laid_out=False)
-    ends = maps.atlas.centroids[region_pairs(maps.atlas, rows)]
-    add_edges(new_views(figure, (0.01, 0.09, 0.98, 0.83), "xyz"), ends, rows["haufe"].to_numpy())
-    names = [
-        f"{way} with the output for {short(classes.positive, 20)}" for way in ("Rises", "Falls")
-    ]
-    figure.legend(edge_keys(), names, loc="lower center", ncols=2)
+    _glass_brain(
+        figure, (0.01, 0.09, 0.98, 0.83), "ortho", adjacency, maps.atlas.centroids[regions]
+    )
+    positive = short(classes.positive, 20)
+    _legend(figure, [f"{word} with the output for {positive}" for word in ("Rises", "Falls")])
     return Drawing(
         figure,
         "A second map: the Haufe pattern",
@@ -99,8 +107,8 @@ def lesions(maps: AtlasMaps, classes: Classes) -> Drawing | None:
     limit = np.abs(change).max() or 1
     scale = ScalarMappable(CenteredNorm(halfrange=limit), "RdBu_r")
     figure = new_figure(3.3, laid_out=False)
-    panels = new_views(figure, (0.01, 0.18, 0.98, 0.74), "xyz")
-    add_regions(panels, points, scale.to_rgba(change), 4 + 90 * np.abs(change) / limit)
+    nodes = scale.to_rgba(change), 4 + 90 * np.abs(change) / limit
+    _glass_brain(figure, (0.01, 0.18, 0.98, 0.74), "ortho", np.diag(0 * change), points, *nodes)
     figure.colorbar(
         scale,
         cax=figure.add_axes((0.3, 0.14, 0.4, 0.03)),
@@ -116,6 +124,57 @@ def lesions(maps: AtlasMaps, classes: Classes) -> Drawing | None:
         "and redder its dot, the worse the out-of-fold predictions became. Blue means that they "
         "improved.",
     )
+
+
+def _graph(pairs: Array, weights: Array) -> tuple[Array, Array]:
+    """The regions that the edges join, and the signed matrix among them."""
+    regions, ends = np.unique(pairs, return_inverse=True)
+    adjacency = np.zeros((len(regions), len(regions)))
+    adjacency[tuple(ends.T)] = weights
+    return regions, adjacency + adjacency.T
+
+
+def _glass_brain(
+    figure: Figure,
+    box: tuple[float, float, float, float],
+    views: str,
+    adjacency: Array,
+    points: Array,
+    colours: object = INK,
+    sizes: object = 12,
+) -> Axes:
+    """Draw in a ``box`` of the figure, and return the last view's axes."""
+    display = plot_connectome(
+        adjacency,
+        points,
+        node_color=colours,
+        node_size=sizes,
+        node_kwargs={"edgecolors": GREY, "linewidths": 0.3},
+        edge_cmap=ListedColormap([BLUE, VERMILLION]),
+        display_mode=views,
+        figure=figure,
+        axes=box,
+        alpha=0.2,
+        annotate=False,
+        colorbar=False,
+    )
+    display.annotate(size=8)
+    for view in display.axes.values():
+        _join_outline(view.ax)
+    return list(display.axes.values())[-1].ax
+
+
+def _join_outline(axes: Axes) -> None:
+    """nilearn makes an artist of every little curve, which is slow to save and to edit."""
+    curves = defaultdict(list)
+    for patch in list(axes.patches):
+        curves[patch.get_edgecolor(), patch.get_linewidth()].append(patch)
+        patch.remove()
+    for (colour, width), own in curves.items():
+        path = Path.make_compound_path(*(patch.get_path() for patch in own))
+        joined = PathPatch(path, fill=False, edgecolor=colour, linewidth=width)
+        joined.set_transform(own[0].get_transform())
+        axes.add_artist(joined)
 
 
 def _name_nodes(axes: Axes, atlas: Atlas, regions: Array) -> None:
@@ -138,3 +197,8 @@ def _name_nodes(axes: Axes, atlas: Atlas, regions: Array) -> None:
             leaders.append([(x[node], y[node]), (side * (_BESIDE - 2), level)])
     lines = LineCollection(leaders, colors=GREY, linewidths=0.35, clip_on=False)
     axes.add_collection(lines, autolim=False)
+
+
+def _legend(figure: Figure, names: Sequence[str]) -> None:
+    keys = [Line2D([], [], color=colour, linewidth=2) for colour in (VERMILLION, BLUE)]
+    figure.legend(keys, names, loc="lower center", ncols=2)

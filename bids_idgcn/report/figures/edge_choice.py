@@ -1,17 +1,15 @@
-"""Which edges the figures draw, how these look, and how regions are named."""
+"""Which edges the figures draw, and how they name regions."""
 
 import re
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from matplotlib.collections import LineCollection
-from matplotlib.lines import Line2D
 
 from bids_idgcn.core.records import Array, Atlas, Classes
 from bids_idgcn.core.results import AtlasMaps
 from bids_idgcn.report import lookup
-from bids_idgcn.report.figures.canvas import BLUE, VERMILLION, short
+from bids_idgcn.report.figures.canvas import short
 from bids_idgcn.report.text.wording import count
 
 _BRIEFLY = {
@@ -59,22 +57,6 @@ def drawn_edges(maps: AtlasMaps, classes: Classes, most: int) -> DrawnEdges | No
         title,
         f"{caption} A wider line is more important.",
     )
-
-
-def edge_lines(lines: Array, weights: Array) -> LineCollection:
-    """(edges, points, 2) lines, coloured by sign and as wide as their weights, the first on top."""
-    weights = weights[::-1]
-    return LineCollection(
-        list(lines[::-1]),
-        colors=[VERMILLION if weight > 0 else BLUE for weight in weights],
-        linewidths=0.4 + 2.4 * np.abs(weights) / (np.abs(weights).max() or 1),
-        alpha=0.85,
-    )
-
-
-def edge_keys() -> list[Line2D]:
-    """A legend's keys for positive and negative edges."""
-    return [Line2D([], [], color=colour, linewidth=2) for colour in (VERMILLION, BLUE)]
 
 
 def top(rows: pd.DataFrame, most: int) -> pd.DataFrame:

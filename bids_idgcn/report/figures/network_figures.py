@@ -4,14 +4,15 @@ from itertools import cycle
 
 import numpy as np
 import pandas as pd
+from matplotlib.collections import LineCollection
 from matplotlib.colors import CenteredNorm
 from matplotlib.lines import Line2D
 
 from bids_idgcn.core.records import Array, Atlas, Classes
 from bids_idgcn.core.results import NETWORK_P, AtlasMaps
 from bids_idgcn.report import lookup
-from bids_idgcn.report.figures.canvas import INK, Drawing, new_figure, short
-from bids_idgcn.report.figures.edge_choice import brief, drawn_edges, edge_keys, edge_lines
+from bids_idgcn.report.figures.canvas import BLUE, INK, VERMILLION, Drawing, new_figure, short
+from bids_idgcn.report.figures.edge_choice import brief, drawn_edges
 
 _MOST_NUMBERED = 17
 _CIRCLE_EDGES = 30
@@ -76,11 +77,18 @@ def connectogram(maps: AtlasMaps, classes: Classes) -> Drawing | None:
     figure = new_figure(7.0, laid_out=False)
     axes = figure.add_axes((0.06, 0.085, 0.88, 0.88), aspect=1, xlim=(-2.1, 2.1), ylim=(-2.1, 2.1))
     axes.set_axis_off()
-    # Quadratic curves that bend to the centre.
+    # Quadratic curves that bend to the centre, the strongest on top.
     step = np.linspace(0, 1, 30)[:, None, None]
-    first, second = points[drawn.pairs.T]
+    first, second = points[drawn.pairs[::-1].T]
     curves = (1 - step) ** 2 * first + step**2 * second + step * (1 - step) * (first + second) / 4
-    axes.add_collection(edge_lines(curves.swapaxes(0, 1), drawn.weights), autolim=False)
+    weights = drawn.weights[::-1]
+    lines = LineCollection(
+        list(curves.swapaxes(0, 1)),
+        colors=[VERMILLION if weight > 0 else BLUE for weight in weights],
+        linewidths=0.4 + 2.4 * np.abs(weights) / (np.abs(weights).max() or 1),
+        alpha=0.85,
+    )
+    axes.add_collection(lines, autolim=False)
 
     # Not every atlas has a cerebellum, and a network should keep its colour between them.
     kinds = sorted(set(groups), key=lambda kind: (kind == "Cerebellum", kind))
@@ -100,7 +108,7 @@ def connectogram(maps: AtlasMaps, classes: Classes) -> Drawing | None:
             fontsize=6.5,
         )
     shown = [kind for kind in kinds if kind and kind in groups[regions]][:20]
-    keys = edge_keys()
+    keys = [Line2D([], [], color=colour, linewidth=2) for colour in (VERMILLION, BLUE)]
     keys += [Line2D([], [], color=colours[kind], marker="o", linestyle="") for kind in shown]
     names = [*drawn.legend, *(short(kind, 20) for kind in shown)]
     figure.legend(keys, names, loc="lower center", ncols=4, fontsize=7)
