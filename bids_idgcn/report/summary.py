@@ -52,12 +52,13 @@ def synthetic_notice(results: Results) -> str:
 
 def summarise(results: Results) -> Summary:
     auc = lookup.score(results, "auc")
+    assessed = auc.known or not results.applied  # Confounds mislead a score, or a training.
     first = [
         *(on_predictions.application(results) if results.applied else []),
         _performance(results, auc),
         _chance(results, auc),
         _small_group(results, auc),
-        on_confounds.verdict(results),
+        on_confounds.verdict(results) if assessed else None,
         _packaged_does_better(results),
     ]
     rest = [
@@ -67,7 +68,7 @@ def summarise(results: Results) -> Summary:
         on_confounds.covariates(results),
         _decisions(results),
         *(_against(results, method) for method in _REFERENCES),
-        on_confounds.checked(results),
+        on_confounds.checked(results) if assessed else None,
         _within_sites(results),
         _permutation(results),
         *_maps(results),

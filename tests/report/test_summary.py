@@ -87,6 +87,13 @@ def test_a_confounded_study_is_told_so_with_the_reasons(results):
     assert "Site gives it away." in text
 
 
+def test_an_applied_model_without_scores_has_no_verdict_on_confounds():
+    verdict = Confounding(0.9, ("A reason.",), available=("age",))
+    results = changed(mock_results(applied=True), confounding=verdict)
+    assert "confounded" in said(results)
+    assert "confound" not in said(changed(results, metrics=None)).lower()
+
+
 def test_a_result_that_vanishes_within_sites_is_a_warning(results):
     assert "own site" in warned(with_score(results, "within_site_auc", "overall", 0.5, 0.4, 0.6))
 

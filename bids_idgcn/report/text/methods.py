@@ -156,7 +156,7 @@ def _confounds(results: Results) -> Iterator[str]:
             "logarithm of mean framewise displacement."
         )
     if NEUTRAL in results.predictions:
-        motion = "the logarithm of mean framewise displacement"
+        motion = "a piecewise linear function of log mean framewise displacement"
         yield f"For the motion-neutral score, {methods_model.adjustment(results.model, motion)}"
     if results.confounding and (missing := confound_words(results.confounding.unavailable)):
         yield f"Not recorded, and so not examined as confounds: {missing}."

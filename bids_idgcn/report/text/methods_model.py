@@ -59,7 +59,8 @@ def classifier(results: Results) -> Iterator[str]:
         calibrated = " and calibrated" if _recalibrates(model) else ""
         yield f"Each atlas had a network of its own; their log-odds were averaged{calibrated}."
     if model.covariates:
-        yield f"To adjust for covariates, {adjustment(model, confound_words(model.covariates))}"
+        columns = f"{confound_words(model.covariates)} (numbers piecewise linearly, text by level)"
+        yield f"To adjust for covariates, {adjustment(model, columns)}"
     yield (
         "The decision threshold was the prevalence in the training set "
         f"({number(model.threshold)} for the final model)."
@@ -71,8 +72,8 @@ def adjustment(model: ModelSummary, columns: str) -> str:
     held_out = "held-out " if model.recipe.ridge_start or model.started_from else ""
     again = ", and the rest was calibrated again" if _recalibrates(model) else ""
     return (
-        f"the training set's {held_out}scores were regressed within class on {columns}, by a "
-        f"piecewise linear function for a number. That part was taken out of every score{again}."
+        f"the training set's {held_out}scores were regressed within class on {columns}. "
+        f"That part was taken out of every score{again}."
     )
 
 
