@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from matplotlib.colors import to_hex
+from nilearn.plotting import plot_glass_brain
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import roc_auc_score
 
@@ -64,6 +65,16 @@ def test_the_glass_brain_draws_the_leading_edges_and_names_their_regions():
         region = maps.atlas.names.index(text.get_text())
         np.testing.assert_allclose(node, maps.atlas.centroids[region, :2])
         assert end[1] == pytest.approx(text.get_position()[1])
+
+
+def test_a_glass_brain_has_all_of_nilearns_outline_in_a_few_patches():
+    def points(axes):
+        return sorted(tuple(v) for patch in axes.patches for v in patch.get_path().vertices)
+
+    above = brain_figures.haufe(mock_results().maps[0], CLASSES).figure.axes[-1]
+    plain = plot_glass_brain(None, display_mode="z", figure=canvas.new_figure(2, laid_out=False))
+    assert points(above) == points(plain.axes["z"].ax)
+    assert len(above.patches) < 10
 
 
 def test_without_findings_the_figures_say_that_they_show_none():

@@ -1,7 +1,7 @@
 """Figures of the edges and regions that the model relies on."""
 
-from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,12 +19,40 @@ from nilearn.plotting import plot_connectome
 from bids_idgcn.core.records import Array, Atlas, Classes
 from bids_idgcn.core.results import AtlasMaps
 from bids_idgcn.report import lookup
-from bids_idgcn.report.figures.canvas import BLUE, GREY, INK, VERMILLION, Drawing, new_figure, short
+from bids_idgcn.report.figures.canvas import (
+    BLUE,
+    GREY,
+    INK,
+    VERMILLION,
+    WIDTH,
+    Drawing,
+    new_figure,
+    short,
+)
 from bids_idgcn.report.figures.edge_choice import brief, drawn_edges, region_pairs, top
 
 _DRAWN_EDGES = 20
 _MATRIX_REGIONS = 30
 _BESIDE = 80  # mm from the midline, where names begin
+
+
+class _View(Axes):
+    """nilearn adds each little curve of an outline as a patch, and each one is slow."""
+
+    def add_patch(self, p: Any) -> Any:
+        look = p.get_edgecolor(), p.get_linewidth()
+        for own in self.patches:
+            if isinstance(own, PathPatch) and (own.get_edgecolor(), own.get_linewidth()) == look:
+                own.set_path(Path.make_compound_path(own.get_path(), p.get_path()))
+                return own
+        return self.add_artist(p)
+
+
+class _GlassFigure(Figure):
+    """A figure whose axes join the curves that look alike."""
+
+    def add_axes(self, *args: Any, **kwargs: Any) -> Axes:
+        return super().add_axes(*args, axes_class=_View, **kwargs)
 
 
 def edges(maps: AtlasMaps, classes: Classes) -> Drawing | None:
@@ -33,7 +61,7 @@ def edges(maps: AtlasMaps, classes: Classes) -> Drawing | None:
         return None
     regions, adjacency = _graph(drawn.pairs, drawn.weights)
     points = maps.atlas.centroids[regions]
-    figure = new_figure(5.8, laid_out=False)
+    figure = _GlassFigure((WIDTH, 5.8))
     above = _glass_brain(figure, (0.32, 0.4, 0.36, 0.55), "z", adjacency, points)
     _glass_brain(figure, (0.15, 0.05, 0.7, 0.33), "yx", adjacency, points)
     _name_nodes(above, maps.atlas, regions)
@@ -48,7 +76,7 @@ def haufe(maps: AtlasMaps, classes: Classes) -> Drawing | None:
         return None
     rows = top(rows.sort_values("haufe", key=abs, ascending=False), _DRAWN_EDGES)
     regions, adjacency = _graph(region_pairs(maps.atlas, rows), rows["haufe"].to_numpy(float))
-    figure = new_figure(2.9, laid_out=False)
+    figure = _GlassFigure((WIDTH, 2.9))
     _glass_brain(
         figure, (0.01, 0.09, 0.98, 0.83), "ortho", adjacency, maps.atlas.centroids[regions]
     )
@@ -106,7 +134,7 @@ def lesions(maps: AtlasMaps, classes: Classes) -> Drawing | None:
     points = maps.atlas.centroids[pd.Index(maps.atlas.names).get_indexer(rows["region"])]
     limit = np.abs(change).max() or 1
     scale = ScalarMappable(CenteredNorm(halfrange=limit), "RdBu_r")
-    figure = new_figure(3.3, laid_out=False)
+    figure = _GlassFigure((WIDTH, 3.3))
     nodes = scale.to_rgba(change), 4 + 90 * np.abs(change) / limit
     _glass_brain(figure, (0.01, 0.18, 0.98, 0.74), "ortho", np.diag(0 * change), points, *nodes)
     figure.colorbar(
@@ -159,22 +187,7 @@ def _glass_brain(
         colorbar=False,
     )
     display.annotate(size=8)
-    for view in display.axes.values():
-        _join_outline(view.ax)
     return list(display.axes.values())[-1].ax
-
-
-def _join_outline(axes: Axes) -> None:
-    """nilearn makes an artist of every little curve, which is slow to save and to edit."""
-    curves = defaultdict(list)
-    for patch in list(axes.patches):
-        curves[patch.get_edgecolor(), patch.get_linewidth()].append(patch)
-        patch.remove()
-    for (colour, width), own in curves.items():
-        path = Path.make_compound_path(*(patch.get_path() for patch in own))
-        joined = PathPatch(path, fill=False, edgecolor=colour, linewidth=width)
-        joined.set_transform(own[0].get_transform())
-        axes.add_artist(joined)
 
 
 def _name_nodes(axes: Axes, atlas: Atlas, regions: Array) -> None:
