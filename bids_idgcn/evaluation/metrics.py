@@ -149,8 +149,9 @@ class Scorer:
         if predictions.empty:
             return
         scored = Scored.of(self.samples, predictions)
-        yield from self._overall(scored)
-        yield from self._by_fold(scored, predictions)
+        overall = {row["metric"]: row for row in self._overall(scored)}
+        yield from overall.values()
+        yield from self._by_fold(scored, predictions, overall)
         for site in np.unique(self.site[scored.row]):
             part = scored.take(self.site[scored.row] == site)
             yield from self._described(part, scope="site", site=self.sites[site])
@@ -180,7 +181,9 @@ class Scorer:
                 map(matched, scored.repeats), scope="overall", n=self._people(pairs)
             )
 
-    def _by_fold(self, scored: Scored, predictions: pd.DataFrame) -> Iterator[Row]:
+    def _by_fold(
+        self, scored: Scored, predictions: pd.DataFrame, overall: Mapping[str, Row]
+    ) -> Iterator[Row]:
         rows = [
             row
             for (repeat, fold), own in predictions.groupby(["repeat", "fold"]).indices.items()
@@ -190,7 +193,7 @@ class Scorer:
             folds = predictions.groupby("repeat")["fold"].nunique().mean()
             where = {"scope": "fold-mean", "n": self._people(scored.row)}
             for metric, values in pd.DataFrame(rows).groupby("metric", sort=False)["value"]:
-                bounded = Interval(*np.clip(corrected_mean(values, folds), 0, 1))
+                bounded = _no_narrower(corrected_mean(values, folds), overall[str(metric)])
                 yield where | {"metric": metric} | bounded._asdict()
         yield from rows
 
@@ -208,6 +211,16 @@ def _estimates(repeats: Iterable[dict[str, Array]], **where: Any) -> Iterator[Ro
     for metric in each[0]:
         values = np.mean([own[metric] for own in each], axis=0)
         yield where | {"metric": metric} | _bootstrapped(values, metric)._asdict()
+
+
+def _no_narrower(mean: Interval, pooled: Row) -> Interval:
+    """A few folds can agree by luck, which must not claim more than their people can show."""
+    shift = mean.value - pooled["value"]
+    low, high = (
+        np.fmin(mean.ci_low, pooled["ci_low"] + shift),
+        np.fmax(mean.ci_high, pooled["ci_high"] + shift),
+    )
+    return Interval(*np.clip([mean.value, low, high], 0, 1))
 
 
 def _bootstrapped(values: Array, metric: str) -> Interval:

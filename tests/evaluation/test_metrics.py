@@ -93,3 +93,14 @@ def test_differences_are_paired_by_fold():
     found = differences_table(table).query("metric == 'auc'").set_index("method")
     assert found.loc["svm", ["difference", "p"]].tolist() == [0, 1]
     assert found.at["confounds", "ci_low"] > 0
+
+
+def test_folds_that_agree_by_luck_give_no_narrow_interval():
+    samples = make_samples(18, labels=[0, 0, 0, 1, 1, 1] * 3)
+    probability = np.tile([0.1, 0.2, 0.6, 0.4, 0.7, 0.8], 3)
+    rows = pd.DataFrame({"row": range(18), "repeat": 1, "fold": np.arange(18) // 6})
+    rows = rows.assign(probability=probability, predicted=probability > 0.5)
+    table = metrics_table(samples, {"idgcn": rows}, seed=0)
+    found = table.query("scope == 'fold-mean' and metric == 'auc'").iloc[0]
+    assert found["value"] == pytest.approx(8 / 9)
+    assert found["ci_low"] < 0.75

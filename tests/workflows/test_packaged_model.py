@@ -6,8 +6,9 @@ import shutil
 
 import numpy as np
 import pytest
-from scipy.spatial.distance import cdist
 
+from bids_idgcn import IDGCNClassifier
+from bids_idgcn.connectivity.edges import to_matrices
 from bids_idgcn.core.settings import COMPARISONS
 from bids_idgcn.extraction.atlas import packaged_atlas
 from bids_idgcn.workflows import train
@@ -18,11 +19,11 @@ pytestmark = pytest.mark.usefixtures("no_report")
 
 
 def brain_like(folder, people, atlas="HO110"):
-    """A study in which, as in real scans, neighbours and the two hemispheres are correlated."""
+    """A study whose scans have the packaged model's mean correlations."""
+    experts = IDGCNClassifier.load("abide-asd").committees_[0].experts
+    mean = next(e.network.features.reference for e in experts if e.network.atlas.name == atlas)
     atlas, random = packaged_atlas(name=atlas), np.random.default_rng(0)
-    folded = np.column_stack([abs(atlas.centroids[:, 0]), atlas.centroids[:, 1:]])
-    near = sum(np.exp(-cdist(own, own) / 25) for own in (atlas.centroids, folded))
-    mixing = np.linalg.cholesky(near + 0.3 * np.eye(len(atlas))).T
+    mixing = np.linalg.cholesky(to_matrices(mean, diagonal=1.01)).T
     rows = make_samples(people, sites=1)[["participant_id", "site", "label"]].to_numpy()
     series = [
         (name, site, int(label), random.normal(size=(150, len(atlas))) @ mixing)
