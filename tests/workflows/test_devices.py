@@ -11,7 +11,7 @@ from bids_idgcn.evaluation.splits import final_split, fold_splits, half_splits
 from bids_idgcn.evaluation.tasks import list_tasks
 from bids_idgcn.explain.accounts import apply_model
 from bids_idgcn.explain.findings import find_differences
-from bids_idgcn.models import classifier as estimator
+from bids_idgcn.models import trained
 from bids_idgcn.models.fitting import closed_form
 from bids_idgcn.workflows.outcomes import Training
 from tests.cohorts import make_cohort, subtypes, with_atlases
@@ -51,7 +51,7 @@ def test_the_whole_path_runs_on_meta_tensors(parameters, monkeypatch, tmp_path):
         return (torch.rand(tensor.shape, generator=generator) / 20).to(tensor.dtype)
 
     monkeypatch.setattr(torch.Tensor, "cpu", read_back)
-    monkeypatch.setattr(estimator, "choose_device", lambda _: (torch.device("meta"), ""))
+    monkeypatch.setattr(trained, "choose_device", lambda _: (torch.device("meta"), ""))
     monkeypatch.setattr(closed_form, "_supported", lambda views, *_: views[-1])  # a coupling
     features, outcomes = analyse(tmp_path, **parameters)
     assert features.is_meta
