@@ -12,7 +12,7 @@ from bids_idgcn.evaluation.tasks import list_tasks
 from bids_idgcn.explain.accounts import apply_model
 from bids_idgcn.explain.findings import find_differences
 from bids_idgcn.models import trained
-from bids_idgcn.models.fitting import closed_form
+from bids_idgcn.models.fitting import closed_form, ridge
 from bids_idgcn.workflows.outcomes import Training
 from tests.cohorts import make_cohort, subtypes, with_atlases
 from tests.series_studies import table
@@ -53,6 +53,7 @@ def test_the_whole_path_runs_on_meta_tensors(parameters, monkeypatch, tmp_path):
     monkeypatch.setattr(torch.Tensor, "cpu", read_back)
     monkeypatch.setattr(trained, "choose_device", lambda _: (torch.device("meta"), ""))
     monkeypatch.setattr(closed_form, "_supported", lambda views, *_: views[-1])  # a coupling
+    monkeypatch.setattr(ridge, "_STEPS", 2)  # Each operation on meta tensors is slow.
     features, outcomes = analyse(tmp_path, **parameters)
     assert features.is_meta
     assert outcomes[0].atlases[1].lesions.shape == (30, 15)
