@@ -143,7 +143,7 @@ class Cohort:
         return [first, *(replace(first, **other._asdict()) for other in self.further)]
 
     def labelled(self) -> Self:
-        return self[~np.isnan(self.labels)]
+        return self[~np.isnan(self.labels)] if np.isnan(self.labels).any() else self
 
     def canonical_order(self) -> Array:
         """Row numbers by participant and visit, so that no result depends on the given order."""

@@ -62,7 +62,10 @@ class CohortTensors:
 
     def part(self, rows: Array, *, shares_space: bool = False) -> Self:
         own: dict[str, Any] = {"whole": self, "rows": rows, "shares_space": shares_space}
-        return replace(self, cohort=self.cohort[rows], memo=Memo(), **own)
+        everyone = np.array_equal(rows, np.arange(len(self)))
+        return replace(
+            self, cohort=self.cohort if everyone else self.cohort[rows], memo=Memo(), **own
+        )
 
     def __len__(self) -> int:
         return len(self.cohort)

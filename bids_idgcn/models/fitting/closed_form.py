@@ -166,24 +166,30 @@ def _deviations(tensors: CohortTensors, recipe: NetworkRecipe, name: str) -> All
 
         values = tensors.by_block(output)
         usual = usual_level(values, tensors, recipe)
-        values.addcmul_(1 - _presence(tensors, recipe), usual)
-        return AllEdges(whole, values, spread_of(values - usual, tensors))
+        for rows, presence in _presences(tensors, recipe):
+            values[rows].addcmul_(presence, usual, value=-1)
+        spread = spread_of(values, tensors)
+        return AllEdges(whole, values.add_(usual), spread)
 
     return tensors.memo.get((name, recipe.tempered, recipe.neighbors), build)
 
 
 def usual_level(values: Tensor, tensors: CohortTensors, recipe: NetworkRecipe) -> Tensor:
     """The mean of (samples, edges) sizes, for a scan that is neither filled in nor tempered."""
-    return tensors.mean(values) / tensors.mean(_presence(tensors, recipe)).clamp_min(_RARELY_THERE)
+    shares = tensors.put(tensors.weights / tensors.weights.sum())
+    total = torch.zeros_like(values[0])
+    for rows, presence in _presences(tensors, recipe):
+        total += shares[rows] @ presence
+    return shares @ values / total.clamp_min(_RARELY_THERE)
 
 
-def _presence(tensors: CohortTensors, recipe: NetworkRecipe) -> Tensor:
-    whole, known = _static(tensors, recipe).features, tensors.correlation
-
-    def of_rows(rows: slice) -> Tensor:
-        return whole.presence(tensors.tangent()[rows], known[rows])
-
-    return tensors.memo.get("presence", lambda: tensors.by_block(of_rows))
+def _presences(tensors: CohortTensors, recipe: NetworkRecipe) -> Iterator[tuple[slice, Tensor]]:
+    whole, parts = _static(tensors, recipe).features, tensors.blocks()
+    by_scan = tensors.memo.get(
+        "presence", lambda: [whole.presence(tensors.tangent()[r]) for r in parts]
+    )
+    for rows, share in zip(parts, by_scan, strict=True):
+        yield rows, tensors.correlation[rows].isfinite() * share
 
 
 def _supported(views: list[View], ridge: Array, training: TrainingSet) -> View | None:

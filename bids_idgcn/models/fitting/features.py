@@ -48,9 +48,9 @@ class EdgeFeatures:
         standard = self._scaled(values)
         return standard.div_(_noise(standard)) if self.tempered else standard
 
-    def presence(self, values: Tensor, correlation: Tensor) -> Tensor:
-        """The share of its usual size that each feature would have if it said nothing."""
-        return correlation.isfinite() * _noise(self._scaled(values)).rsqrt()
+    def presence(self, values: Tensor) -> Tensor:
+        """(samples, 1): the share of its usual size that tempering leaves a feature of noise."""
+        return _noise(self._scaled(values)).rsqrt()
 
     def _scaled(self, values: Tensor) -> Tensor:
         return (values - self.mean).nan_to_num_().mul_(self.scale)

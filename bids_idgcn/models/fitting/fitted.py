@@ -53,7 +53,8 @@ class Fitted:
             spatial, functional = (own.take(rows) for own in graphs)
             presence = None
             if self.usual is not None:
-                presence = self.features.static.presence(static[rows], tensors.correlation[rows])
+                covered = tensors.correlation[rows].isfinite()
+                presence = covered * self.features.static.presence(static[rows])
             yield Inputs(features, covariate[rows], spatial, functional, presence)
 
     def forward(self, inputs: Inputs) -> Tensor:
