@@ -60,7 +60,7 @@ def make_demo(path: str | Path, participants: int = DEMO_PARTICIPANTS, seed: int
     """Write the study to ``path``. Sites and groups are as even as ``participants`` allows."""
     path = Path(path)
     ids = [f"sub-{number:02d}" for number in range(1, participants + 1)]
-    description = {"Name": NAME, "Synthetic": True, "License": "CC0-1.0"}
+    description = {"Name": NAME, "Synthetic": True, "License": "CC-BY-NC-SA-3.0"}
     claim_destination(path, description, f"The seed is {seed}. {NOTICE}", set(ids))
     (path / "participants.tsv").unlink(missing_ok=True)  # It marks a finished dataset.
     brain = make_brain()

@@ -5,12 +5,15 @@ from typing import NamedTuple
 
 import nibabel as nib
 import numpy as np
+import safetensors.numpy
 from nilearn.datasets import load_mni152_template
 from scipy import ndimage
-from scipy.spatial.distance import cdist
 
+from bids_idgcn.connectivity.edges import to_matrices
 from bids_idgcn.core.records import Array, Atlas
+from bids_idgcn.core.results import PACKAGED
 from bids_idgcn.extraction.atlas import packaged_atlas, packaged_image
+from bids_idgcn.models.folder import ModelFolder
 
 SPACE = "MNI152NLin2009cAsym"
 # Every ninth voxel of the 1 mm atlas, from an offset at which each region keeps two or more.
@@ -24,8 +27,9 @@ ALTERED_EDGES = (
     ("Left Frontal Medial Cortex", "Right Precuneous Cortex", -1),
     ("Right Middle Frontal Gyrus", "Left Temporal Occipital Fusiform Cortex", -1),
 )
-ALTERATION, ALTERATION_SD = 0.42, 0.18  # correlation of the two regions' own signals
-NETWORK_SHARE, NETWORK_REACH_MM = 0.3, 16.0  # what near and mirrored regions have in common
+ALTERATION, ALTERATION_SD = 0.5, 0.18  # correlation of the two regions' own signals
+# So much of the signal has real scans' mean correlations, so that the packaged model can read it.
+NETWORK_SHARE = 0.45
 BASELINE, SIGNAL, NOISE = 1000.0, 6.0, 1.5  # in image units
 HEAD_RADIUS_MM = 50.0
 
@@ -83,8 +87,8 @@ def make_brain() -> Brain:
     # T2* contrast: fluid is bright, and white matter dark.
     intensity = (BASELINE * (1.4 - 0.6 * t1) * mask).astype(float)
     t1, labels = t1[mask], labels[mask]
-    mirrored = np.column_stack([np.abs(atlas.centroids[:, 0]), atlas.centroids[:, 1:]])
-    network = np.exp(-((cdist(mirrored, mirrored) / NETWORK_REACH_MM) ** 2))
+    # The third variant has no global signal, so only the nuisance links all regions.
+    usual = safetensors.numpy.load(ModelFolder.read(PACKAGED).arrays)["2/0/features/reference"]
     return Brain(
         atlas=atlas,
         affine=image.affine,
@@ -94,7 +98,7 @@ def make_brain() -> Brain:
         slopes=np.stack(np.gradient(intensity))[:, mask] / BASELINE,
         white_matter=(labels == 0) & (t1 > 0.8),
         csf=(labels == 0) & (t1 < 0.5),
-        network=network / np.linalg.norm(network, axis=0),
+        network=np.linalg.cholesky(to_matrices(usual, diagonal=1.0)).T,
     )
 
 

@@ -45,6 +45,8 @@ expect_results() {
   local analysis=$1/group/$label
   [[ -s $analysis/report.html && -s $analysis/desc-${label}_predictions.tsv ]] ||
     { echo "error: $analysis lacks the report or the predictions." >&2 && exit 1; }
+  cut -f 7 "$analysis/desc-${label}_predictions.tsv" | grep '^0\.' >/dev/null ||
+    { echo "error: $analysis holds no probability." >&2 && exit 1; }
   strangers=$(as_storage_owner find "$1" ! -uid "$2")
   [ -z "$strangers" ] || { echo "error: Not owned by user $2: $strangers" >&2 && exit 1; }
 }

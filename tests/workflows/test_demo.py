@@ -36,6 +36,11 @@ def test_altered_edges_come_out_on_top(demo):
     assert "synthetic" in (folder / "report.html").read_text().lower()
 
 
+def test_the_packaged_model_can_be_tried_on_it(demo):
+    predictions = table(demo[2] / "methods", "AbideAsd_predictions")
+    assert predictions["probability"].between(0, 1).tolist() == [True] * 66
+
+
 def test_the_importance_matrix_holds_the_edge_table(demo):
     matrix, edges = table(demo[2], "_relmat").set_index("Node"), table(demo[2], "edges_importance")
     for edge in edges[::500].itertuples():
