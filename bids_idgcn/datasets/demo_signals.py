@@ -27,9 +27,9 @@ ALTERED_EDGES = (
     ("Left Frontal Medial Cortex", "Right Precuneous Cortex", -1),
     ("Right Middle Frontal Gyrus", "Left Temporal Occipital Fusiform Cortex", -1),
 )
-ALTERATION, ALTERATION_SD = 0.5, 0.18  # correlation of the two regions' own signals
+ALTERATION, ALTERATION_SD = 0.6, 0.18  # correlation of the two regions' own signals
 # So much of the signal has real scans' mean correlations, so that the packaged model can read it.
-NETWORK_SHARE = 0.45
+NETWORK_SHARE = 0.4
 BASELINE, SIGNAL, NOISE = 1000.0, 6.0, 1.5  # in image units
 HEAD_RADIUS_MM = 50.0
 
