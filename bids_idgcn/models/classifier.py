@@ -214,10 +214,7 @@ class IDGCNClassifier(TrainedModel, ClassifierMixin, BaseEstimator):
             )
         usable = pd.isna(self.screen(cohort))
         if not usable.all():
-            logger.warning(
-                "Left out as unlike the other scans: %s",
-                who(cohort, ~usable),
-            )
+            logger.warning("Left out as unlike the other scans: %s", who(cohort, ~usable))
         return usable
 
 

@@ -114,8 +114,11 @@ class Reading:
 
     def unlike_training(self) -> Array:
         """Why each scan cannot be judged, or None."""
-        judges = [(expert, own) for expert, own in self.parts if expert.likeness]
-        found = [e.likeness.reasons(own, e.network.atlas) for e, own in judges if e.likeness]
+        found = [
+            expert.likeness.reasons(own, expert.network.atlas)
+            for expert, own in self.parts
+            if expert.likeness
+        ]
         return first_reasons([np.full(len(self.sites), None), *found])
 
     def in_training(self) -> Array:
